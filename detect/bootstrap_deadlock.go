@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/timeline"
 )
 

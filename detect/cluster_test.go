@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"taintobserver/detect"
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 )
 
 func TestVerdictSaysWhenToJudgeAgain(t *testing.T) {
-	m := model.New()
+	m := fakeapiserver.New()
 	m.Node("n", ciliumGate)
 	facts := m.Log().Facts("n")
 	c := detect.NewCluster("test", nil)
@@ -25,7 +25,7 @@ func TestVerdictSaysWhenToJudgeAgain(t *testing.T) {
 }
 
 func TestRevisionMovesWhenAPeerChangesAVerdict(t *testing.T) {
-	m := model.New()
+	m := fakeapiserver.New()
 	n := m.Node("n")
 	n.Edit(monitor, "+disk")
 	n.WriteFrom(n.View, medic, "-disk")
@@ -60,8 +60,8 @@ func TestWritersFindTheCarelessBeforeAnyHarm(t *testing.T) {
 	}
 	old := n.View
 	n.WriteFrom(n.View, operator, "+busy")
-	n.Send(operator, model.Tested(n.View, "-busy"))
-	n.Send(monitor, model.Guarded(old, "+disk"))
+	n.Send(operator, fakeapiserver.Tested(n.View, "-busy"))
+	n.Send(monitor, fakeapiserver.Guarded(old, "+disk"))
 	s.Want()
 	writers := s.Result().Writers
 	first := writers[0]

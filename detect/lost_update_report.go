@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/timeline"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"taintobserver/detect"
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
 
@@ -32,7 +32,7 @@ func TestLostUpdates(t *testing.T) {
 			n := s.Node("n")
 			old := n.Read(operator)
 			n.Edit(monitor, "+disk")
-			n.Send(operator, model.Whole(timeline.FormObject, old.Taints))
+			n.Send(operator, fakeapiserver.Whole(timeline.FormObject, old.Taints))
 			equal(t, "cause", s.Want("dropped disk by operator, high")[0].Race.Cause, detect.UnversionedPut)
 		},
 		"a lone removal may be meant, until the victim puts it back": func(_ *testing.T, s *story) {
@@ -66,23 +66,23 @@ func TestLostUpdates(t *testing.T) {
 			n := s.Node("n", "first", "mine", "tenant")
 			old := n.Read(operator)
 			n.Edit(monitor, "-first")
-			n.Send(operator, model.RemoveByIndex(old, "mine"))
+			n.Send(operator, fakeapiserver.RemoveByIndex(old, "mine"))
 			equal(t, "cause", s.Want("dropped tenant by operator, high")[0].Race.Cause, detect.ShiftedIndex)
 		},
 		"a forced apply of a fixed list, even after a read": func(t *testing.T, s *story) {
 			n := s.Node("n")
-			n.Send(operator, model.ForcedApply("tenant"))
+			n.Send(operator, fakeapiserver.ForcedApply("tenant"))
 			n.Edit(monitor, "+disk")
 			n.Read(operator)
-			n.Send(operator, model.ForcedApply("tenant"))
+			n.Send(operator, fakeapiserver.ForcedApply("tenant"))
 			equal(t, "cause", s.Want("dropped disk by operator, high")[0].Race.Cause, detect.ForcedApply)
 		},
 		"a retry that renews only the version": func(t *testing.T, s *story) {
 			n := s.Node("n", "tenant")
 			old := n.View
 			n.Edit(monitor, "+disk")
-			n.Send(operator, model.Guarded(old, "+busy"))
-			n.Send(operator, model.Guarded(model.View{Version: n.Version, Taints: old.Taints}, "+busy"))
+			n.Send(operator, fakeapiserver.Guarded(old, "+busy"))
+			n.Send(operator, fakeapiserver.Guarded(fakeapiserver.View{Version: n.Version, Taints: old.Taints}, "+busy"))
 			equal(t, "cause", s.Want("dropped disk by operator, high")[0].Race.Cause, detect.StaleRetry)
 			s.DropResponses()
 			s.Want("dropped disk by operator, high")
@@ -101,8 +101,8 @@ func TestLostUpdates(t *testing.T) {
 		},
 		"a webhook is blamed, and not its caller": func(t *testing.T, s *story) {
 			n := s.Node("n", "tenant")
-			hook := timeline.WebhookPatch{Name: "policy.test", Ops: []timeline.PatchOp{{Op: "add", Index: timeline.WholeList, Taints: model.Taints("policy")}}}
-			n.Store(operator, timeline.Write{Verb: timeline.VerbPatch, Request: model.Guarded(n.View, "+busy"), Webhooks: []timeline.WebhookPatch{hook}}, model.Taints("policy"))
+			hook := timeline.WebhookPatch{Name: "policy.test", Ops: []timeline.PatchOp{{Op: "add", Index: timeline.WholeList, Taints: fakeapiserver.Taints("policy")}}}
+			n.Store(operator, timeline.Write{Verb: timeline.VerbPatch, Request: fakeapiserver.Guarded(n.View, "+busy"), Webhooks: []timeline.WebhookPatch{hook}}, fakeapiserver.Taints("policy"))
 			f := s.Want("dropped tenant by policy.test, medium", "dropped busy by policy.test, medium")
 			equal(t, "victim of the taint that never landed", f[1].Victim.Writer, "operator")
 			for _, w := range s.Result().Writers {
@@ -205,13 +205,13 @@ func TestInnocentWrites(t *testing.T) {
 			n := s.Node("n")
 			old := n.View
 			n.Edit(monitor, "+disk")
-			n.Send(operator, model.Guarded(old, "+busy"))
+			n.Send(operator, fakeapiserver.Guarded(old, "+busy"))
 			n.Edit(operator, "+busy")
 		},
 		"a removal by index of what it read there": func(_ *testing.T, s *story) {
 			n := s.Node("n", "first", "setup")
 			n.Edit(monitor, "-first")
-			n.Send(operator, model.RemoveByIndex(n.Read(operator), "setup"))
+			n.Send(operator, fakeapiserver.RemoveByIndex(n.Read(operator), "setup"))
 		},
 		"a change that shows only in another's response": func(_ *testing.T, s *story) {
 			n := s.Node("n")
@@ -222,8 +222,8 @@ func TestInnocentWrites(t *testing.T) {
 		"a drop that a webhook put back": func(_ *testing.T, s *story) {
 			n := s.Node("n")
 			n.Edit(monitor, "+disk")
-			hook := timeline.WebhookPatch{Name: "guard.test", Ops: model.Append("disk").Ops}
-			n.Store(operator, timeline.Write{Verb: timeline.VerbPatch, Request: model.Whole(timeline.FormMerge, model.Taints("busy")), Webhooks: []timeline.WebhookPatch{hook}}, model.Taints("busy", "disk"))
+			hook := timeline.WebhookPatch{Name: "guard.test", Ops: fakeapiserver.Append("disk").Ops}
+			n.Store(operator, timeline.Write{Verb: timeline.VerbPatch, Request: fakeapiserver.Whole(timeline.FormMerge, fakeapiserver.Taints("busy")), Webhooks: []timeline.WebhookPatch{hook}}, fakeapiserver.Taints("busy", "disk"))
 		},
 		"a list older than the look-back": func(_ *testing.T, s *story) {
 			n := s.Node("n")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/timeline"
 )
 

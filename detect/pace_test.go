@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
 
@@ -57,7 +57,7 @@ func TestFights(t *testing.T) {
 			contains(t, s.Want("taint-fight disk by medic x3, high")[0].Summary, "monitor keeps adding disk:NoSchedule, and medic keeps removing it: 3 round trips in 30 s")
 		},
 		"two pods of one program": func(_ *testing.T, s *story) {
-			a, b := model.Controller("monitor"), model.Controller("monitor")
+			a, b := fakeapiserver.Controller("monitor"), fakeapiserver.Controller("monitor")
 			a.Pod, b.Pod = "a", "b"
 			trips(s, a, b, 3, time.Second)
 			s.Want("taint-fight disk by monitor x3, high")

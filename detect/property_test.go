@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"taintobserver/detect"
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
 
@@ -21,22 +21,24 @@ type simulatedWriter struct {
 	// A careful writer has a guard, or happens always to write from the current list.
 	careful bool
 	reads   bool
-	request func(view model.View, edit string) *timeline.Request
+	request func(view fakeapiserver.View, edit string) *timeline.Request
 	// stale says whether it may act on a view that it took earlier.
 	stale bool
 }
 
 func simulatedWriters() []simulatedWriter {
-	guarded := func(v model.View, edit string) *timeline.Request { return model.Guarded(v, edit) }
-	tested := func(v model.View, edit string) *timeline.Request { return model.Tested(v, edit) }
-	whole := func(form timeline.Form) func(model.View, string) *timeline.Request {
-		return func(v model.View, edit string) *timeline.Request { return model.Whole(form, v.Edited(edit)) }
-	}
-	byIndex := func(v model.View, edit string) *timeline.Request {
-		if edit[0] == '+' {
-			return model.Append(edit[1:])
+	guarded := func(v fakeapiserver.View, edit string) *timeline.Request { return fakeapiserver.Guarded(v, edit) }
+	tested := func(v fakeapiserver.View, edit string) *timeline.Request { return fakeapiserver.Tested(v, edit) }
+	whole := func(form timeline.Form) func(fakeapiserver.View, string) *timeline.Request {
+		return func(v fakeapiserver.View, edit string) *timeline.Request {
+			return fakeapiserver.Whole(form, v.Edited(edit))
 		}
-		return model.RemoveByIndex(v, edit[1:])
+	}
+	byIndex := func(v fakeapiserver.View, edit string) *timeline.Request {
+		if edit[0] == '+' {
+			return fakeapiserver.Append(edit[1:])
+		}
+		return fakeapiserver.RemoveByIndex(v, edit[1:])
 	}
 	writers := []simulatedWriter{
 		{key: "guarded", careful: true, request: guarded, stale: true},
@@ -51,7 +53,7 @@ func simulatedWriters() []simulatedWriter {
 	}
 	for i := range writers {
 		if writers[i].actor == nil {
-			writers[i].actor = model.Controller(writers[i].key)
+			writers[i].actor = fakeapiserver.Controller(writers[i].key)
 		}
 	}
 	return writers
@@ -65,8 +67,8 @@ type write struct {
 // simulate lets the writers loose on a few nodes, and returns every change that a write made and did not mean.
 func simulate(s *story, random *rand.Rand, writers []simulatedWriter) (unmeant map[write]bool) {
 	unmeant = map[write]bool{}
-	nodes := []*model.Node{s.Node("a", "tenant"), s.Node("b"), s.Node("c", "tenant")}
-	held := map[[2]int]model.View{}
+	nodes := []*fakeapiserver.Node{s.Node("a", "tenant"), s.Node("b"), s.Node("c", "tenant")}
+	held := map[[2]int]fakeapiserver.View{}
 	for range 240 {
 		s.Wait(time.Duration(random.IntN(4000)) * time.Millisecond)
 		who, where := random.IntN(len(writers)), random.IntN(len(nodes))
@@ -83,7 +85,7 @@ func simulate(s *story, random *rand.Rand, writers []simulatedWriter) (unmeant m
 			}
 		}
 		edit := fmt.Sprintf("+%s=%d", w.key, random.IntN(3))
-		if view.Taints.Has(model.Taint(w.key).ID()) {
+		if view.Taints.Has(fakeapiserver.Taint(w.key).ID()) {
 			edit = "-" + w.key
 		}
 		before := n.Taints

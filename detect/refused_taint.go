@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/timeline"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"taintobserver/detect"
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 )
 
 func TestDuplicates(t *testing.T) {
@@ -14,10 +14,10 @@ func TestDuplicates(t *testing.T) {
 	n := s.Node("n")
 	n.Edit(monitor, "+disk=old")
 	for range 3 {
-		n.Send(operator, model.Append("disk=new"))
+		n.Send(operator, fakeapiserver.Append("disk=new"))
 	}
 	s.Wait(11 * time.Minute)
-	n.Send(operator, model.Append("disk=new"))
+	n.Send(operator, fakeapiserver.Append("disk=new"))
 	f := s.Want("duplicate-taint disk by operator x3, high", "duplicate-taint disk by operator x1, high")
 	contains(t, f[0].Why, `The first copy has value "old" and no timeAdded; the second has value "new" and no timeAdded. monitor had put the first on the node.`)
 	equal(t, "victim", f[0].Victim.Writer, "monitor")
@@ -26,8 +26,8 @@ func TestDuplicates(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	deny := func(n *model.Node, edits ...string) {
-		n.Refuse(operator, model.Guarded(n.View, edits...), http.StatusForbidden, "policy says no")
+	deny := func(n *fakeapiserver.Node, edits ...string) {
+		n.Refuse(operator, fakeapiserver.Guarded(n.View, edits...), http.StatusForbidden, "policy says no")
 	}
 	run(t, map[string]func(*testing.T, *story){
 		"a denial waits out the grace time, and is certain once it repeats": func(t *testing.T, s *story) {
@@ -59,7 +59,7 @@ func TestRefusals(t *testing.T) {
 			n := s.Node("n", "carried")
 			old := n.View
 			n.Edit(monitor, "-carried")
-			n.Send(operator, model.Guarded(old, "+spot"))
+			n.Send(operator, fakeapiserver.Guarded(old, "+spot"))
 			s.Wait(time.Hour)
 			s.Want("refused-taint spot by operator x1, medium")
 			n.Edit(operator, "+other")
@@ -67,7 +67,7 @@ func TestRefusals(t *testing.T) {
 		},
 		"kubectl's user saw the error": func(_ *testing.T, s *story) {
 			n := s.Node("n")
-			n.Refuse(admin, model.Guarded(n.View, "+spot"), http.StatusForbidden, "no")
+			n.Refuse(admin, fakeapiserver.Guarded(n.View, "+spot"), http.StatusForbidden, "no")
 			s.Wait(time.Hour)
 			s.Want()
 		},

@@ -10,17 +10,17 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
-	"taintobserver/internal/model"
 	"taintobserver/internal/replay"
+	"taintobserver/test/testrig/fakeapiserver"
 )
 
 var (
-	operator       = model.Controller("operator")
-	monitor        = model.Controller("monitor")
-	medic          = model.Controller("medic")
-	cilium         = model.Controller("cilium-operator")
-	nodeController = model.Controller("node-controller")
-	admin          = model.Kubectl("admin")
+	operator       = fakeapiserver.Controller("operator")
+	monitor        = fakeapiserver.Controller("monitor")
+	medic          = fakeapiserver.Controller("medic")
+	cilium         = fakeapiserver.Controller("cilium-operator")
+	nodeController = fakeapiserver.Controller("node-controller")
+	admin          = fakeapiserver.Kubectl("admin")
 )
 
 const (
@@ -31,12 +31,12 @@ const (
 
 // story is a model cluster that a test acts on, and then judges.
 type story struct {
-	*model.Cluster
+	*fakeapiserver.Cluster
 	t      *testing.T
 	config *detect.Config
 }
 
-func newStory(t *testing.T) *story { return &story{Cluster: model.New(), t: t} }
+func newStory(t *testing.T) *story { return &story{Cluster: fakeapiserver.New(), t: t} }
 
 func writeConfig(t *testing.T, text string) string {
 	t.Helper()

@@ -7,15 +7,15 @@ import (
 	"time"
 
 	"taintobserver/detect"
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
 
 func TestOrphans(t *testing.T) {
 	const gate = "readiness.k8s.io/checks"
-	readiness := model.Controller("node-readiness-controller")
+	readiness := fakeapiserver.Controller("node-readiness-controller")
 	rule := func(s *story) {
-		s.Record(timeline.Fact{Kind: timeline.KindRule, Actor: admin, Rule: &timeline.ReadinessRule{Name: "rule", UID: "rule-uid", Taint: model.Taint(gate),
+		s.Record(timeline.Fact{Kind: timeline.KindRule, Actor: admin, Rule: &timeline.ReadinessRule{Name: "rule", UID: "rule-uid", Taint: fakeapiserver.Taint(gate),
 			Conditions: []timeline.Condition{{Type: "Checked", Status: "True"}}}})
 	}
 	run(t, map[string]func(*testing.T, *story){
@@ -71,7 +71,7 @@ func TestOrphans(t *testing.T) {
 			n := s.Node("n", ciliumGate)
 			old := n.View
 			n.Label("zone", "a")
-			n.Send(cilium, model.Guarded(old, "-"+ciliumGate))
+			n.Send(cilium, fakeapiserver.Guarded(old, "-"+ciliumGate))
 			s.Wait(6 * time.Minute)
 			s.Want("removal-failed " + ciliumGate + " by cilium-operator, medium")
 			s.Wait(10 * time.Minute)

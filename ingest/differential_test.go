@@ -17,7 +17,7 @@ import (
 	"taintobserver/ingest/internal/audit"
 	"taintobserver/ingest/internal/facts"
 	"taintobserver/ingest/internal/jsonindex"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 	"taintobserver/timeline"
 )
 

@@ -9,19 +9,19 @@ import (
 
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
-	"taintobserver/internal/model"
+	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
 
 // TestApplyAgreesWithAJSONPatchLibrary holds the typed operations to the library that the apiserver's patches are modelled on.
 func TestApplyAgreesWithAJSONPatchLibrary(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	taint := func() timeline.Taint { return model.Taint(fmt.Sprintf("k%d=v", random.IntN(100))) }
+	taint := func() timeline.Taint { return fakeapiserver.Taint(fmt.Sprintf("k%d=v", random.IntN(100))) }
 	applied := 0
 	for range 3000 {
 		list := timeline.Taints{taint(), taint(), taint()}[:1+random.IntN(3)]
 		original := slices.Clone(list)
-		request, patch := model.Patch(), "["
+		request, patch := fakeapiserver.Patch(), "["
 		for range 1 + random.IntN(3) {
 			op := timeline.PatchOp{Op: []string{"add", "remove", "replace"}[random.IntN(3)], Index: random.IntN(4), Taints: timeline.Taints{taint()}}
 			path := fmt.Sprintf("/%d", op.Index)
@@ -58,22 +58,22 @@ func TestApplyAgreesWithAJSONPatchLibrary(t *testing.T) {
 }
 
 func TestMechanismAndGuard(t *testing.T) {
-	view := model.View{Version: 7, Taints: model.Taints("a", "b")}
+	view := fakeapiserver.View{Version: 7, Taints: fakeapiserver.Taints("a", "b")}
 	testKey := func(index int) timeline.PatchOp {
 		return timeline.PatchOp{Op: "test", Index: index, Field: "key", Value: "b"}
 	}
 	remove := timeline.PatchOp{Op: "remove", Index: 1}
 	for want, request := range map[string]*timeline.Request{
-		"merge-patch resourceVersion":  model.Guarded(view, "+c"),
-		"merge-patch none":             model.Whole(timeline.FormMerge, nil),
-		"put none":                     model.Whole(timeline.FormObject, nil),
-		"apply not-needed":             model.Whole(timeline.FormApply, nil),
-		"forced-apply none":            model.ForcedApply("a"),
-		"json-patch-list test":         model.Tested(view, "-a"),
-		"json-patch-list none":         model.Patch(testKey(1), timeline.PatchOp{Op: "replace", Index: timeline.WholeList}),
-		"json-patch-append not-needed": model.Append("c"),
-		"json-patch-index test":        model.Patch(testKey(1), remove),
-		"json-patch-index none":        model.Patch(testKey(0), remove),
+		"merge-patch resourceVersion":  fakeapiserver.Guarded(view, "+c"),
+		"merge-patch none":             fakeapiserver.Whole(timeline.FormMerge, nil),
+		"put none":                     fakeapiserver.Whole(timeline.FormObject, nil),
+		"apply not-needed":             fakeapiserver.Whole(timeline.FormApply, nil),
+		"forced-apply none":            fakeapiserver.ForcedApply("a"),
+		"json-patch-list test":         fakeapiserver.Tested(view, "-a"),
+		"json-patch-list none":         fakeapiserver.Patch(testKey(1), timeline.PatchOp{Op: "replace", Index: timeline.WholeList}),
+		"json-patch-append not-needed": fakeapiserver.Append("c"),
+		"json-patch-index test":        fakeapiserver.Patch(testKey(1), remove),
+		"json-patch-index none":        fakeapiserver.Patch(testKey(0), remove),
 		"unknown unknown":              nil,
 		" ":                            {Form: timeline.FormMerge},
 	} {

@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"taintobserver/detect"
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/report"
+	"taintobserver/internal/present/witness"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/report"
-	"taintobserver/internal/witness"
 )
 
 // archive answers the timeline, writers and explain commands: from replayed files, or from a running server.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"taintobserver/internal/backfill"
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/replay"
 	"taintobserver/store/clickhouse"
 )

@@ -12,7 +12,7 @@ import (
 	"taintobserver/ingest/files"
 	"taintobserver/internal/client"
 	"taintobserver/internal/demo"
-	"taintobserver/internal/render"
+	"taintobserver/internal/present/text"
 	"taintobserver/internal/replay"
 )
 
@@ -56,7 +56,7 @@ func showDemo(cmd *cobra.Command, html, save string) error {
 		return err
 	}
 	out := cmd.OutOrStdout()
-	if err := render.Report(out, result.Report, render.Options{Style: render.StyleFor(out)}); err != nil {
+	if err := text.Report(out, result.Report, text.Options{Style: text.StyleFor(out)}); err != nil {
 		return err
 	}
 	if save != "" {

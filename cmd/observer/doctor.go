@@ -9,9 +9,9 @@ import (
 
 	"taintobserver/internal/client"
 	"taintobserver/internal/doctor"
-	"taintobserver/internal/phrase"
-	"taintobserver/internal/server"
-	"taintobserver/internal/termtext"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/serve/server"
 )
 
 func init() { commands = append(commands, newDoctorCommand) }

@@ -10,8 +10,8 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
-	"taintobserver/internal/phrase"
-	"taintobserver/internal/render"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/text"
 )
 
 func init() { commands = append(commands, newExplainCommand) }
@@ -58,9 +58,9 @@ workloads, pods, and the service accounts of well-known programs keep their name
 		case formatJSON:
 			return printJSON(out, f)
 		case formatMarkdown:
-			return render.Markdown(out, f)
+			return text.Markdown(out, f)
 		default:
-			return render.Explain(out, f, render.StyleFor(out))
+			return text.Explain(out, f, text.StyleFor(out))
 		}
 	}
 	return cmd

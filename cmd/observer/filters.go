@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"taintobserver/detect"
+	"taintobserver/internal/present/report"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/report"
 )
 
 type filterFlags struct {

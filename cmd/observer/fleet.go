@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
-	"taintobserver/internal/auth"
+	"taintobserver/internal/serve/auth"
 )
 
 // needsFlag refuses the flags with a prefix when the one that turns their feature on is missing.

@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
-	"taintobserver/internal/server"
-	"taintobserver/internal/spool"
+	"taintobserver/internal/serve/server"
+	"taintobserver/internal/serve/spool"
 	"taintobserver/store/clickhouse"
 )
 

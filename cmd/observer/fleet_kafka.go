@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"taintobserver/ingest/kafka"
-	"taintobserver/internal/server"
+	"taintobserver/internal/serve/server"
 	"taintobserver/store"
 )
 

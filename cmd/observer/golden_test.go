@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 )
 
 func observe(t *testing.T, args ...string) string {

@@ -13,8 +13,8 @@ import (
 	"taintobserver/ingest/files"
 	"taintobserver/internal/client"
 	"taintobserver/internal/gcpace"
-	"taintobserver/internal/phrase"
-	"taintobserver/internal/progress"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/progress"
 	"taintobserver/internal/replay"
 )
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"taintobserver/internal/termtext"
+	"taintobserver/internal/present/termtext"
 )
 
 // Exit statuses are part of the public contract.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")

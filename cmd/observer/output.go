@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"taintobserver/internal/report"
-	"taintobserver/internal/termtext"
+	"taintobserver/internal/present/report"
+	"taintobserver/internal/present/termtext"
 )
 
 // choice is a flag that takes one of a few words.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"taintobserver/internal/phrase"
 	"taintobserver/internal/policy"
-	"taintobserver/internal/termtext"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/termtext"
 )
 
 func init() { commands = append(commands, newPolicyCommand) }

@@ -8,11 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"taintobserver/detect"
-	"taintobserver/internal/page"
-	"taintobserver/internal/phrase"
-	"taintobserver/internal/render"
+	"taintobserver/internal/present/page"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/report"
+	"taintobserver/internal/present/text"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/report"
 )
 
 func init() { commands = append(commands, newReplayCommand) }
@@ -57,7 +57,7 @@ Exit status:
 			err = printReport(out, shown.Report)
 		} else {
 			hidden := len(result.Report.Findings) - len(shown.Report.Findings)
-			err = render.Report(out, shown.Report, render.Options{Style: render.StyleFor(out), All: *all, Hidden: hidden})
+			err = text.Report(out, shown.Report, text.Options{Style: text.StyleFor(out), All: *all, Hidden: hidden})
 		}
 		if err != nil {
 			return err

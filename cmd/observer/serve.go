@@ -15,8 +15,8 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"taintobserver/internal/server"
-	"taintobserver/internal/termtext"
+	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/serve/server"
 )
 
 func init() { commands = append(commands, newServeCommand) }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"taintobserver/internal/render"
+	"taintobserver/internal/present/text"
 )
 
 func init() { commands = append(commands, newTimelineCommand) }
@@ -32,7 +32,7 @@ resourceVersion, writer, mechanism and guard, and the findings in place.`,
 		if output.value == formatJSON {
 			return printJSON(out, t)
 		}
-		return render.Timeline(out, t, render.StyleFor(out))
+		return text.Timeline(out, t, text.StyleFor(out))
 	}
 	return cmd
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
 
-	"taintobserver/internal/auth"
 	"taintobserver/internal/client"
+	"taintobserver/internal/serve/auth"
 )
 
 func init() { commands = append(commands, newWebhookConfigCommand) }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"taintobserver/internal/render"
+	"taintobserver/internal/present/text"
 )
 
 func init() { commands = append(commands, newWritersCommand) }
@@ -32,7 +32,7 @@ A controller with unguarded writes is a risk even before it has done harm.`,
 		if output.value == formatJSON {
 			return printJSON(out, writers)
 		}
-		return render.Writers(out, writers, render.StyleFor(out))
+		return text.Writers(out, writers, text.StyleFor(out))
 	}
 	return cmd
 }

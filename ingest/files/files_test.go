@@ -18,7 +18,7 @@ import (
 
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 	"taintobserver/timeline"
 )
 

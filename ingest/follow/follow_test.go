@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"taintobserver/ingest"
-	"taintobserver/internal/testrig"
-	"taintobserver/internal/testrig/auditrig"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
 )
 
 // log is a file that a test writes, and a follower that reads it one look at a time.

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"taintobserver/internal/testrig/kafkarig"
+	"taintobserver/test/testrig/kafkarig"
 )
 
 // securedTopic needs TLS, and has one user for each SASL mechanism, named after it.

@@ -13,7 +13,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"taintobserver/ingest"
-	"taintobserver/internal/testrig/kafkarig"
+	"taintobserver/test/testrig/kafkarig"
 )
 
 var epoch = time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"taintobserver/internal/testrig/kafkarig"
+	"taintobserver/test/testrig/kafkarig"
 )
 
 var message = kafkarig.Message

@@ -21,7 +21,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"taintobserver/ingest"
-	"taintobserver/internal/testrig/auditrig"
+	"taintobserver/test/testrig/auditrig"
 )
 
 var story = auditrig.NewClobber("n1", time.Now())

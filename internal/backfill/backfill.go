@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"taintobserver/ingest"
-	"taintobserver/internal/live"
 	"taintobserver/internal/replay"
+	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )

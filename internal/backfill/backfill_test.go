@@ -14,12 +14,12 @@ import (
 	"taintobserver/detect"
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
-	"taintobserver/internal/live"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/testrig"
-	"taintobserver/internal/testrig/chrig"
+	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 	"taintobserver/store/clickhouse"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/chrig"
 )
 
 func newStore(t testing.TB) (s *clickhouse.Store, dsn string) {

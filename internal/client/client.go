@@ -19,9 +19,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"taintobserver/detect"
-	"taintobserver/internal/api"
-	"taintobserver/internal/auth"
-	"taintobserver/internal/report"
+	"taintobserver/internal/present/report"
+	"taintobserver/internal/serve/api"
+	"taintobserver/internal/serve/auth"
 )
 
 // tokenVariable holds a token where no file is given.

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"taintobserver/internal/replay"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 )
 
 func TestEveryTimeMovesAlike(t *testing.T) {

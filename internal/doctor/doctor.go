@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"time"
 
-	"taintobserver/internal/api"
-	"taintobserver/internal/live"
-	"taintobserver/internal/phrase"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/serve/api"
+	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 )
 

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"taintobserver/ingest"
-	"taintobserver/internal/api"
-	"taintobserver/internal/live"
+	"taintobserver/internal/serve/api"
+	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 )
 
 // label is a line of NAME.expect.jsonl.

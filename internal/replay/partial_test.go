@@ -12,7 +12,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/ingest"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 	"taintobserver/timeline"
 )
 

@@ -11,7 +11,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
-	"taintobserver/internal/report"
+	"taintobserver/internal/present/report"
 	"taintobserver/timeline"
 )
 

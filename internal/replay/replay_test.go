@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"taintobserver/internal/replay"
-	"taintobserver/internal/testrig"
+	"taintobserver/test/testrig"
 )
 
 // BenchmarkJudge measures detection alone, on the capture with the most races.

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"taintobserver/detect"
-	"taintobserver/internal/testrig"
-	"taintobserver/internal/testrig/chrig"
 	"taintobserver/store"
 	"taintobserver/store/storetest"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/chrig"
 	"taintobserver/timeline"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"taintobserver/internal/testrig"
-	"taintobserver/internal/testrig/chrig"
 	"taintobserver/store"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/chrig"
 	"taintobserver/timeline"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"taintobserver/internal/testrig"
-	"taintobserver/internal/testrig/chrig"
 	"taintobserver/store"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/chrig"
 	"taintobserver/timeline"
 )
 

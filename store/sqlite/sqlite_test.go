@@ -14,9 +14,9 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
-	"taintobserver/internal/testrig"
 	"taintobserver/store"
 	"taintobserver/store/storetest"
+	"taintobserver/test/testrig"
 	"taintobserver/timeline"
 )
 

@@ -1,2 +1,0 @@
-// Package fleettest runs several copies of the real binary on Kafka and ClickHouse. It holds only tests.
-package fleettest

@@ -1,0 +1,170 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"taintobserver/ingest"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// Codes of warnings, most important first.
+const (
+	NoBodies      = "no-bodies"
+	NoNodeWrites  = "no-node-writes"
+	MissingBodies = "missing-bodies"
+	Unreadable    = "unreadable"
+	Gaps          = "gaps"
+	Holes         = "holes"
+	UnknownTaints = "unknown-taints"
+	SkippedFiles  = "skipped-files"
+)
+
+// Plus returns the figures of both.
+func (c Counts) Plus(o Counts) Counts {
+	span := ingest.Counts{First: c.From, Last: c.To}.Plus(ingest.Counts{First: o.From, Last: o.To})
+	return Counts{
+		Events:                 c.Events + o.Events,
+		NodeWrites:             c.NodeWrites + o.NodeWrites,
+		NodeWritesWithoutBody:  c.NodeWritesWithoutBody + o.NodeWritesWithoutBody,
+		Unreadable:             c.Unreadable + o.Unreadable,
+		Skipped:                c.Skipped + o.Skipped,
+		Nodes:                  c.Nodes + o.Nodes,
+		NodesWithUnknownTaints: c.NodesWithUnknownTaints + o.NodesWithUnknownTaints,
+		Holes:                  c.Holes + o.Holes,
+		Gaps:                   c.Gaps + o.Gaps,
+		From:                   span.First,
+		To:                     span.Last,
+	}
+}
+
+// NodeCounts returns one node name's share of the figures. The facts must be free of repeats.
+func NodeCounts(facts []*timeline.Fact, histories []*timeline.History) Counts {
+	var c Counts
+	for _, f := range facts {
+		switch {
+		case f.Kind == timeline.KindGap:
+			c.Gaps++
+		case f.LacksBody():
+			c.NodeWritesWithoutBody++
+			fallthrough
+		case f.IsNodeWrite():
+			c.NodeWrites++
+		}
+	}
+	for _, h := range histories {
+		for i := range h.Steps {
+			if s := &h.Steps[i]; s.Kind == timeline.StepUnattributed || s.Kind == timeline.StepHole && !s.Fact.LacksBody() {
+				c.Holes++
+			}
+		}
+		if len(h.Steps) == 0 && len(h.Reads) == 0 && len(h.Pods) == 0 {
+			continue
+		}
+		c.Nodes = 1
+		if last := h.Last(); h.Deleted.IsZero() && (last == nil || !last.Known) {
+			c.NodesWithUnknownTaints = 1
+		}
+	}
+	return c
+}
+
+// Blind reports whether the log could not have shown a lost update: it has no node writes, or some lack both bodies.
+func (c Counts) Blind() bool { return c.NodeWrites == 0 || c.NodeWritesWithoutBody > 0 }
+
+// Blind reports whether any cluster's log is, or nothing was read.
+func (c Coverage) Blind() bool {
+	return c.Counts.Blind() || slices.ContainsFunc(slices.Collect(maps.Values(c.Clusters)), func(n Counts) bool { return n.Events > 0 && n.Blind() })
+}
+
+const policyAdvice = "Log nodes at level RequestResponse: 'observer policy --merge YOUR-POLICY' prints the policy to use."
+
+// NewCoverage sums the clusters' figures, and words what they leave unjudged.
+func NewCoverage(clusters map[string]Counts, problems []ingest.Problem) Coverage {
+	c := Coverage{Clusters: map[string]Counts{}, Warnings: []Warning{}}
+	var blind, rest []Warning
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		n := clusters[name]
+		c.Clusters[name], c.Counts = n, c.Plus(n)
+		for _, w := range clusterWarnings(n) {
+			if len(clusters) > 1 {
+				w.Text = "Cluster " + name + ": " + w.Text
+			}
+			if w.Code == NoBodies || w.Code == NoNodeWrites || w.Code == MissingBodies {
+				blind = append(blind, w)
+			} else {
+				rest = append(rest, w)
+			}
+		}
+	}
+	if c.Events == 0 {
+		blind = []Warning{{NoNodeWrites, "No audit event has been read, so nothing could be judged."}}
+	}
+	c.Warnings = append(c.Warnings, blind...)
+	if c.Unreadable > 0 {
+		c.Warnings = append(c.Warnings, Warning{Unreadable, phrase.Count(c.Unreadable, "record") + " could not be read" + places(problems, c.Unreadable)})
+	}
+	c.Warnings = append(c.Warnings, rest...)
+	return c
+}
+
+func clusterWarnings(n Counts) []Warning {
+	var warnings []Warning
+	warn := func(code, format string, args ...any) {
+		warnings = append(warnings, Warning{code, fmt.Sprintf(format, args...)})
+	}
+	bodiless := n.NodeWritesWithoutBody > 0 && n.NodesWithUnknownTaints > 0 && 2*n.NodeWritesWithoutBody >= n.NodeWrites
+	switch {
+	case n.Events == 0:
+	case n.NodeWrites == 0:
+		warn(NoNodeWrites, "The log holds no node writes, so no taint change could be judged. Either none happened, or the audit policy or the export leaves nodes out. 'observer policy check FILE' tells which rules a policy blinds.")
+	case bodiless:
+		warn(NoBodies, "The log lacks the bodies of node writes (%s of %s), so it does not show taints, and only duplicates can be found. This is not an all-clear. %s",
+			phrase.Number(n.NodeWritesWithoutBody), phrase.Number(n.NodeWrites), policyAdvice)
+	case n.NodeWritesWithoutBody > 0:
+		warn(MissingBodies, "%s of %s had no logged body, and could not be judged. %s",
+			phrase.Number(n.NodeWritesWithoutBody), phrase.Count(n.NodeWrites, "node write"), policyAdvice)
+	}
+	if n.Gaps > 0 {
+		warn(Gaps, "Events are known to be missing in %s. A finding across one has medium confidence at most, and a fault inside one is unseen.", phrase.Count(n.Gaps, "place"))
+	}
+	if n.Holes > 0 {
+		warn(Holes, "The log has %s: a node write with no logged outcome, or a change with no logged write. Nobody is accused of those. If the cluster has several apiservers, check that the logs of all are here.", phrase.Count(n.Holes, "hole"))
+	}
+	if n.NodesWithUnknownTaints > 0 && !bodiless {
+		warn(UnknownTaints, "The log never shows the taints of %s, so one that is stuck there is unseen. Pass the output of 'kubectl get ds,deploy,nodes -A -o json' as a snapshot.",
+			phrase.Count(n.NodesWithUnknownTaints, "node"))
+	}
+	return warnings
+}
+
+// NoteSkippedFiles records the files that were passed over as no audit logs.
+func (c *Coverage) NoteSkippedFiles(skipped []ingest.Problem) {
+	if c.SkippedFiles = len(skipped); len(skipped) > 0 {
+		c.Warnings = append(c.Warnings, Warning{SkippedFiles, "Skipped " + phrase.Count(len(skipped), "file") + " with no audit event" + places(skipped, int64(len(skipped)))})
+	}
+}
+
+// placesNamed is how many problems a warning names.
+const placesNamed = 5
+
+func places(problems []ingest.Problem, total int64) string {
+	if len(problems) == 0 {
+		return "."
+	}
+	var named []string
+	for _, p := range problems[:min(len(problems), placesNamed)] {
+		place := p.Source
+		if p.Line > 0 {
+			place = fmt.Sprintf("%s:%d", p.Source, p.Line)
+		}
+		named = append(named, place+" ("+p.Cause+")")
+	}
+	if more := total - int64(len(named)); more > 0 {
+		named = append(named, "and "+phrase.Number(more)+" more")
+	}
+	return ": " + strings.Join(named, "; ") + "."
+}

@@ -1,0 +1,125 @@
+package report
+
+import (
+	"slices"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// NewTimeline lays out a node's verdict, with each finding at the entry where it begins.
+func NewTimeline(cluster, node string, v detect.Verdict, end time.Time) Timeline {
+	t := Timeline{Cluster: cluster, Node: node, End: end, Lives: []Life{}, Findings: append([]detect.Finding{}, v.Findings...)}
+	for _, h := range v.Histories {
+		t.Lives = append(t.Lives, Life{UID: h.UID, Entries: entries(h)})
+	}
+	t.placeFindings()
+	return t
+}
+
+func entries(h *timeline.History) []Entry {
+	list := []Entry{}
+	others := slices.Concat(h.Rejected, h.Pods)
+	slices.SortStableFunc(others, func(a, b *timeline.Fact) int { return a.Completed.Compare(b.Completed) })
+	current, known := timeline.Taints{}, false
+	addOthers := func(before time.Time, rest bool) {
+		for ; len(others) > 0 && (rest || others[0].Completed.Before(before)); others = others[1:] {
+			if e, ok := otherEntry(others[0], current, known); ok {
+				list = append(list, e)
+			}
+		}
+	}
+	for i := range h.Steps {
+		s := &h.Steps[i]
+		addOthers(s.Time, false)
+		quiet := s.Kind == timeline.StepWritten && !s.Changed() && (s.Mechanism == "" || s.Mechanism == timeline.ByUnknown || s.Mechanism == timeline.ByPut)
+		if quiet || s.Kind == timeline.StepBaseline && known {
+			continue
+		}
+		current, known = append(timeline.Taints{}, s.After...), s.Known
+		list = append(list, stepEntry(s, current))
+	}
+	addOthers(time.Time{}, true)
+	return list
+}
+
+func newEntry(kind string, f *timeline.Fact, taints timeline.Taints) Entry {
+	e := Entry{Type: kind, Time: f.Completed, AuditID: f.AuditID, Taints: taints}
+	if f.Actor != nil {
+		e.Writer, e.User, e.UserAgent = f.Actor.Writer().Name(), f.Actor.User, f.Actor.UserAgent
+	}
+	return e
+}
+
+func stepEntry(s *timeline.Step, taints timeline.Taints) Entry {
+	e := newEntry(string(s.Kind), s.Fact, taints)
+	e.Time, e.Mechanism, e.Guard, e.Changes = s.Time, s.Mechanism, s.Guard, s.Changes()
+	e.ResourceVersion = phrase.Version(s.ResourceVersion)
+	if w := s.Writer(); w == (timeline.Writer{}) {
+		e.Writer, e.User, e.UserAgent = "", "", ""
+	} else {
+		e.Writer = w.Name()
+	}
+	switch {
+	case s.Kind == timeline.StepUnattributed:
+		e.Message = "the write that made this change is not in the log"
+		if state := s.Fact.State; state != nil && state.TaintManager != "" && state.Taints.Equal(s.After) {
+			e.Message += "; managedFields names " + state.TaintManager
+		}
+	case s.Kind == timeline.StepHole && s.Fact.LacksBody():
+		e.Message = "no body was logged"
+	case s.Kind == timeline.StepHole:
+		e.Message = "its outcome is not in the log"
+	}
+	return e
+}
+
+func otherEntry(f *timeline.Fact, current timeline.Taints, known bool) (Entry, bool) {
+	if f.Pod != nil {
+		e := newEntry(EntryBound, f, current)
+		if e.Pod = f.Pod.Namespace + "/" + f.Pod.Name; f.Kind == timeline.KindPodEnd {
+			e.Type = EntryEvicted
+		}
+		return e, f.Kind == timeline.KindBinding || f.Pod.Evicted
+	}
+	w := f.Write
+	e := newEntry(EntryRejected, f, current)
+	e.Mechanism, e.Guard, e.Code, e.Message = w.Mechanism(), w.Guard(), w.Code, w.Message
+	if w.Request != nil && (known || w.Verb == timeline.VerbCreate) {
+		if sent, ok := w.Request.Apply(current); ok {
+			e.Changes = timeline.Diff(current, sent)
+		}
+	}
+	return e, e.Mechanism != ""
+}
+
+func (t *Timeline) placeFindings() {
+	byAuditID := map[string][]*Entry{}
+	for _, life := range t.Lives {
+		for i := range life.Entries {
+			e := &life.Entries[i]
+			byAuditID[e.AuditID] = append(byAuditID[e.AuditID], e)
+		}
+	}
+	for _, f := range t.Findings {
+		// The last cited entry up to the finding's time, or else the culprit's own write.
+		var at *Entry
+		for _, evidence := range f.Evidence {
+			if cited := byAuditID[evidence.AuditID]; cited != nil && (at == nil || !evidence.Time.After(f.Time)) {
+				at = cited[len(cited)-1]
+			}
+		}
+		if f.Culprit != nil && f.Kind != detect.TaintFight {
+			for _, e := range byAuditID[f.Culprit.AuditID] {
+				if e.Writer == f.Culprit.Writer {
+					at = e
+				}
+			}
+		}
+		if at != nil {
+			at.Findings = append(at.Findings, f.ID)
+		}
+	}
+}

@@ -1,0 +1,261 @@
+package text
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/present/report"
+)
+
+// Options adjust the text of a report.
+type Options struct {
+	Style
+	// All tells every incident in full, instead of grouping repeats.
+	All bool
+	// Hidden is the number of findings that filters left out.
+	Hidden int
+}
+
+// Report writes findings, which must be worst first, and then a summary.
+func Report(w io.Writer, r report.Report, opts Options) error {
+	p := newPrinter(w, opts.Style, r.Coverage.From, r.Coverage.To)
+	p.blindness(r.Coverage)
+	findings := pointers(r.Findings)
+	abridged := false
+	if opts.All {
+		for _, in := range incidents(findings) {
+			p.incident(in)
+			p.line()
+		}
+	} else {
+		for _, s := range stories(findings) {
+			abridged = p.story(s) || abridged
+			p.line()
+		}
+	}
+	p.summary(findings, r.Coverage, opts.Hidden)
+	if abridged {
+		p.paragraph(cell{}, "--all shows every finding, and 'observer explain ID PATH...' one in full.")
+	}
+	return p.out.Flush()
+}
+
+func blinds(w report.Warning) bool {
+	return w.Code == report.NoBodies || w.Code == report.NoNodeWrites || w.Code == report.MissingBodies
+}
+
+// blindness comes before any finding, so that a log without bodies never reads as clean.
+func (p *printer) blindness(c report.Coverage) {
+	for _, w := range c.Warnings {
+		if blinds(w) {
+			p.paragraph(cell{"NOT JUDGED  ", yellow}, w.Text)
+			p.line()
+		}
+	}
+}
+
+func (p *printer) notes(c report.Coverage) {
+	for _, w := range c.Warnings {
+		if !blinds(w) {
+			p.paragraph(cell{"Note: ", yellow}, w.Text)
+		}
+	}
+}
+
+// story reports whether it left anything out.
+func (p *printer) story(s *story) (abridged bool) {
+	findings, worst := s.findings(), s.incidents[0]
+	first := worst[0]
+	if first.Status == detect.Ignored {
+		p.heading(first, storyTitle(findings), "")
+		p.paragraph(spaces(2), strings.Join(distinct(findings, ignoredText), " "))
+		return true
+	}
+	if len(s.incidents) == 1 {
+		p.incident(worst)
+		p.aftermath(s.aftermath)
+		return false
+	}
+	p.heading(first, storyTitle(findings), "")
+	if first.Kind == detect.LostUpdate {
+		p.section("Who", whoText(findings, len(s.incidents), p))
+		if rows := lossRows(findings); len(rows) < len(findings) {
+			p.table(label("What"), rows)
+		}
+		p.section("Harm", harmText(findings))
+		p.aftermath(s.aftermath)
+	}
+	p.line()
+	p.line(cell{"  For instance, on " + first.Node, bold}, spaces(2), cell{first.ID, dim})
+	p.account(worst)
+	p.advice(withoutHarm(worst))
+	for _, fix := range distinct(findings, func(f *detect.Finding) string { return f.Fix }) {
+		if first.Kind == detect.LostUpdate && !slices.ContainsFunc(worst, func(f *detect.Finding) bool { return f.Fix == fix }) {
+			p.section("", fix)
+		}
+	}
+	p.line()
+	p.table(label("More"), p.repeatRows(s.incidents[1:]))
+	return true
+}
+
+// withoutHarm avoids telling again what the head of a story has told.
+func withoutHarm(in incident) incident {
+	copies := make(incident, len(in))
+	for i, f := range in {
+		copies[i] = new(*f)
+		copies[i].Harm = nil
+	}
+	return copies
+}
+
+func storyTitle(findings []*detect.Finding) string {
+	first := findings[0]
+	text := phrase.Count(len(findings), kindName(first.Kind)) + " on " + phrase.Count(len(distinct(findings, nodeOf)), "node") + inCluster(first)
+	if first.Kind == detect.LostUpdate {
+		return text + ", by " + culpritOf(first)
+	}
+	return text + ": " + first.Taint.Key
+}
+
+func whoText(findings []*detect.Finding, writes int, p *printer) string {
+	byTime := func(a, b *detect.Finding) int { return a.Time.Compare(b.Time) }
+	return fmt.Sprintf("%s, in %s from %s to %s.", identity(findings[0].Culprit), phrase.Count(writes, "write"),
+		p.clock(slices.MinFunc(findings, byTime).Time), p.clock(slices.MaxFunc(findings, byTime).Time))
+}
+
+// identity names a party as the log does.
+func identity(party *detect.Party) string {
+	if party.Webhook != "" {
+		return "the mutating webhook " + party.Webhook
+	}
+	var notes []string
+	if product, _, _ := strings.Cut(party.UserAgent, " "); product != "" {
+		notes = append(notes, product)
+	}
+	if party.Pod != "" {
+		notes = append(notes, "pod "+party.Pod)
+	}
+	if party.Impersonator != "" {
+		notes = append(notes, "through "+party.Impersonator)
+	}
+	return party.User + bracketed(strings.Join(notes, ", "))
+}
+
+// rowsShown bounds each list in a story.
+const rowsShown = 8
+
+func bounded(rows [][]cell, noun string) [][]cell {
+	if len(rows) <= rowsShown+1 {
+		return rows
+	}
+	return append(rows[:rowsShown:rowsShown], []cell{{"and " + strings.Replace(phrase.Count(len(rows)-rowsShown, noun), " ", " more ", 1), dim}})
+}
+
+var lossVerbs = map[string]string{detect.Dropped: "erased", detect.Resurrected: "brought back", detect.Altered: "altered"}
+
+func lossRows(findings []*detect.Finding) [][]cell {
+	groups := groupBy(findings, func(f *detect.Finding) string { return f.Change + " " + f.Taint.ID().String() })
+	slices.SortStableFunc(groups, func(a, b []*detect.Finding) int { return len(b) - len(a) })
+	var rows [][]cell
+	for _, group := range groups {
+		state := cell{"all resolved", green}
+		if open := count(group, func(f *detect.Finding) bool { return f.ResolvedAt == nil }); open > 0 {
+			state = cell{text: phrase.Number(open) + " still open"}
+		}
+		rows = append(rows, []cell{{text: lossVerbs[group[0].Change] + " " + group[0].Taint.ID().String()}, {text: phrase.Times(len(group))}, state})
+	}
+	return bounded(rows, "taint")
+}
+
+// aftermath tells of the nodes that lost updates left stuck.
+func (p *printer) aftermath(orphans []*detect.Finding) {
+	for _, group := range groupBy(orphans, func(f *detect.Finding) string { return f.Taint.ID().String() }) {
+		first := group[0]
+		p.section("Stuck", fmt.Sprintf("%s behind the orphaned taint %s (%s), since %s had already lifted it and does so only once.",
+			phrase.Count(len(distinct(group, nodeOf)), "node"), first.Taint.ID(), phrase.List(distinct(group, func(f *detect.Finding) string { return f.ID }), 1), first.Remover))
+		open := slices.DeleteFunc(slices.Clone(group), func(f *detect.Finding) bool { return f.ResolvedAt != nil })
+		switch len(open) {
+		case 0:
+			p.section("", "It has since been cleared.")
+		case 1:
+			p.verbatim("Clear", open[0].Command)
+		default:
+			p.verbatim("Clear", open[0].Command, fmt.Sprintf("and %d more: --kind %s --all", len(open)-1, detect.OrphanedTaint))
+		}
+	}
+}
+
+func (p *printer) repeatRows(rest []incident) [][]cell {
+	var rows [][]cell
+	for _, in := range rest[:min(len(rest), rowsShown+1)] {
+		first := in[0]
+		what := p.clock(first.Time)
+		switch {
+		case first.Kind == detect.LostUpdate && len(in) == 1:
+			what = lossVerbs[first.Change] + " " + first.Taint.Key
+		case first.Kind == detect.LostUpdate:
+			what = phrase.Count(len(in), "taint")
+		case first.Kind == detect.SchedulingGap:
+			what += "  " + phrase.Count(len(in), "pod")
+		case first.Count > 0:
+			what += "  " + phrase.Times(first.Count)
+		case first.Kind == detect.OrphanedTaint:
+			what += "  " + first.Taint.Effect
+		}
+		rows = append(rows, []cell{{first.ID, dim}, {text: first.Node}, {text: what + bracketed(qualifiers(first))}})
+	}
+	return bounded(append(rows, make([][]cell, len(rest)-len(rows))...), "case")
+}
+
+func (p *printer) summary(findings []*detect.Finding, c report.Coverage, hidden int) {
+	live := slices.DeleteFunc(slices.Clone(findings), func(f *detect.Finding) bool { return f.Status == detect.Ignored })
+	var parts []string
+	for _, severity := range []detect.Severity{detect.Critical, detect.Warning, detect.Info} {
+		if n := count(live, func(f *detect.Finding) bool { return f.Severity == severity }); n > 0 {
+			parts = append(parts, phrase.Number(n)+" "+string(severity))
+		}
+	}
+	var verdict cell
+	switch {
+	case len(live) > 0:
+		nodes := distinct(live, func(f *detect.Finding) string { return f.Cluster + "/" + f.Node })
+		verdict = cell{fmt.Sprintf("%s on %s: %s; %s still open.", phrase.Count(len(live), "finding"), phrase.Count(len(nodes), "node"),
+			strings.Join(parts, ", "), phrase.Number(count(live, func(f *detect.Finding) bool { return f.Status == detect.Open }))), bold}
+	case c.Blind():
+		verdict = cell{"No findings, but this log cannot show that all is well.", yellow}
+	case hidden > 0:
+		verdict = cell{"No findings match the filters.", bold}
+	case c.Unreadable > 0 || c.Gaps > 0:
+		verdict = cell{"No findings in the part of the log that could be read.", yellow}
+	default:
+		verdict = cell{"No findings.", green}
+	}
+	var aside string
+	if ignored := len(findings) - len(live); ignored > 0 {
+		aside += " " + phrase.Number(ignored) + " ignored."
+	}
+	if hidden > 0 {
+		aside += " " + phrase.Number(hidden) + " hidden by filters."
+	}
+	p.line(verdict, cell{text: aside})
+	p.paragraph(cell{}, coverageText(c))
+	p.notes(c)
+}
+
+func coverageText(c report.Coverage) string {
+	text := fmt.Sprintf("Read %s, with %s to %s", phrase.Count(c.Events, "event"), phrase.Count(c.NodeWrites, "write"), phrase.Count(c.Nodes, "node"))
+	if len(c.Clusters) > 1 {
+		text += " in " + phrase.Count(len(c.Clusters), "cluster")
+	}
+	if c.From.IsZero() {
+		return text + "."
+	}
+	until := c.To.Format(time.DateTime)
+	return fmt.Sprintf("%s, from %s to %s UTC.", text, c.From.Format(time.DateTime), strings.TrimPrefix(until, c.From.Format(time.DateOnly)+" "))
+}

@@ -1,0 +1,213 @@
+package witness
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
+
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// nodeBody is a Node or a patch of one. Unlike corev1.Node it can tell an empty field from an absent one.
+type nodeBody struct {
+	metav1.TypeMeta
+	Metadata struct {
+		Name              string             `json:"name,omitempty"`
+		UID               string             `json:"uid,omitempty"`
+		ResourceVersion   string             `json:"resourceVersion,omitempty"`
+		CreationTimestamp time.Time          `json:"creationTimestamp,omitzero"`
+		DeletionTimestamp time.Time          `json:"deletionTimestamp,omitzero"`
+		Labels            map[string]*string `json:"labels,omitempty"`
+		Annotations       map[string]string  `json:"annotations,omitempty"`
+		Finalizers        *[]string          `json:"finalizers,omitempty"`
+	} `json:"metadata,omitzero"`
+	Spec   *nodeSpec `json:"spec,omitempty"`
+	Status struct {
+		Conditions []timeline.Condition `json:"conditions,omitempty"`
+	} `json:"status,omitzero"`
+}
+
+type nodeSpec struct {
+	Taints        *timeline.Taints `json:"taints,omitempty"`
+	Unschedulable *bool            `json:"unschedulable,omitempty"`
+	ProviderID    string           `json:"providerID,omitempty"`
+}
+
+// withheld replaces a value of which a fact keeps only that it was there.
+const withheld = "withheld"
+
+var nodeType = metav1.TypeMeta{Kind: "Node", APIVersion: "v1"}
+
+func listOf(taints timeline.Taints) *timeline.Taints {
+	return new(append(timeline.Taints{}, taints...))
+}
+
+func (n *nodeBody) apply(edit *timeline.NodeEdit) {
+	n.Metadata.Labels, n.Status.Conditions, n.Spec.Unschedulable = edit.Labels, edit.Conditions, edit.Unschedulable
+	for _, mark := range edit.Marks {
+		if n.Metadata.Annotations == nil {
+			n.Metadata.Annotations = map[string]string{}
+		}
+		n.Metadata.Annotations[timeline.MarkPrefix+mark] = "true"
+	}
+	if edit.Finalizers != nil {
+		n.Metadata.Finalizers = &[]string{}
+		if *edit.Finalizers {
+			n.Metadata.Finalizers = &[]string{withheld}
+		}
+	}
+	if edit.ProviderID {
+		n.Spec.ProviderID = withheld
+	}
+}
+
+func stateBody(f *timeline.Fact) nodeBody {
+	state := f.State
+	n := nodeBody{TypeMeta: nodeType, Spec: &nodeSpec{Taints: listOf(state.Taints)}}
+	n.Metadata.Name, n.Metadata.UID, n.Metadata.ResourceVersion = f.Node, state.UID, phrase.Version(state.ResourceVersion)
+	d := state.Details
+	if d == nil {
+		return n
+	}
+	edit := timeline.NodeEdit{Labels: map[string]*string{}, Conditions: d.Conditions, Marks: d.Marks, ProviderID: d.ProviderID}
+	for name, value := range d.Labels {
+		edit.Labels[name] = &value
+	}
+	if d.Unschedulable {
+		edit.Unschedulable = &d.Unschedulable
+	}
+	if d.Finalizers {
+		edit.Finalizers = &d.Finalizers
+	}
+	n.apply(&edit)
+	if n.Metadata.CreationTimestamp = d.Created; d.Deleting {
+		n.Metadata.DeletionTimestamp = f.Completed.Truncate(time.Second)
+	}
+	return n
+}
+
+func (b *builder) nodeWrite(f *timeline.Fact) {
+	w, subresource := f.Write, ""
+	if w.Status {
+		subresource = "status"
+	}
+	b.target(string(w.Verb), "", "nodes", "", f.Node, subresource)
+	if w.Pending() {
+		b.Stage, b.ResponseStatus = auditv1.StageRequestReceived, nil
+		return
+	}
+	b.ResponseStatus = outcome(f)
+	if w.DeletedUID != "" {
+		setResponse(b, metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess,
+			Details: &metav1.StatusDetails{Name: f.Node, Kind: "nodes", UID: types.UID(w.DeletedUID)}})
+	}
+	for i, hook := range w.Webhooks {
+		if b.Annotations == nil {
+			b.Annotations = map[string]string{}
+		}
+		b.Annotations[fmt.Sprintf("patch.webhook.admission.k8s.io/round_0_index_%d", i)] = string(marshal(b, struct {
+			Webhook   string    `json:"webhook"`
+			Patch     []patchOp `json:"patch"`
+			PatchType string    `json:"patchType"`
+		}{hook.Name, b.patchOps(hook.Ops), "JSONPatch"}))
+	}
+	if w.Request != nil {
+		b.nodeRequest(f.Node, w.Request)
+	}
+}
+
+func outcome(f *timeline.Fact) *metav1.Status {
+	w := f.Write
+	status := &metav1.Status{Code: int32(w.Code), Message: w.Message}
+	if w.Code >= http.StatusBadRequest {
+		status.Status = metav1.StatusFailure
+	}
+	if len(w.Duplicates) > 0 {
+		status.Reason, status.Details = metav1.StatusReasonInvalid, &metav1.StatusDetails{Name: f.Node, Kind: "Node"}
+	}
+	for i, t := range w.Duplicates {
+		added := "null"
+		if !t.TimeAdded.IsZero() {
+			added = strconv.Quote(t.TimeAdded.Format(time.RFC3339))
+		}
+		status.Details.Causes = append(status.Details.Causes, metav1.StatusCause{
+			Type: metav1.CauseTypeFieldValueDuplicate, Field: fmt.Sprintf("metadata.taints[%d]", i+1),
+			Message: fmt.Sprintf(`Duplicate value: {"Key":%q,"Value":%q,"Effect":%q,"TimeAdded":%s}: taints must be unique by key and effect pair`, t.Key, t.Value, t.Effect, added),
+		})
+	}
+	return status
+}
+
+func (b *builder) nodeRequest(node string, r *timeline.Request) {
+	if r.Form == timeline.FormJSONPatch {
+		ops := b.patchOps(r.Ops)
+		if r.ResourceVersion != 0 {
+			ops = append([]patchOp{{Op: "test", Path: "/metadata/resourceVersion", Value: marshal(b, phrase.Version(r.ResourceVersion))}}, ops...)
+		}
+		setRequest(b, ops)
+		return
+	}
+	n := nodeBody{Spec: &nodeSpec{}}
+	if r.Form != timeline.FormMerge {
+		n.TypeMeta, n.Metadata.Name = nodeType, node
+	}
+	if r.Form == timeline.FormApply {
+		b.RequestURI += "?" + url.Values{"fieldManager": {r.FieldManager}, "force": {strconv.FormatBool(r.Force)}}.Encode()
+	}
+	n.Metadata.ResourceVersion = phrase.Version(r.ResourceVersion)
+	if r.SetsTaints {
+		n.Spec.Taints = listOf(r.Taints)
+	}
+	if r.Sets != nil {
+		n.apply(r.Sets)
+	}
+	if *n.Spec == (nodeSpec{}) {
+		n.Spec = nil
+	}
+	setRequest(b, n)
+}
+
+type patchOp struct {
+	Op    string          `json:"op"`
+	From  string          `json:"from,omitempty"`
+	Path  string          `json:"path"`
+	Value json.RawMessage `json:"value,omitempty"`
+}
+
+func (b *builder) patchOps(ops []timeline.PatchOp) []patchOp {
+	const list = "/spec/taints"
+	encoded := []patchOp{}
+	for _, op := range ops {
+		e := patchOp{Op: op.Op, Path: list + "/" + strconv.Itoa(op.Index)}
+		switch op.Index {
+		case timeline.WholeList:
+			e.Path = list
+		case timeline.EndOfList:
+			e.Path = list + "/-"
+		}
+		if op.Field != "" {
+			e.Path += "/" + op.Field
+		}
+		switch {
+		case op.Op == timeline.OpOpaque:
+			e = patchOp{Op: "move", From: list + "/0", Path: list + "/-"}
+		case op.Op == "remove":
+		case op.Field != "":
+			e.Value = marshal(b, op.Value)
+		case op.Index == timeline.WholeList:
+			e.Value = marshal(b, listOf(op.Taints))
+		case len(op.Taints) > 0:
+			e.Value = marshal(b, op.Taints[0])
+		}
+		encoded = append(encoded, e)
+	}
+	return encoded
+}

@@ -1,0 +1,130 @@
+package witness_test
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/ingest"
+	"taintobserver/ingest/files"
+	"taintobserver/internal/present/witness"
+	"taintobserver/internal/replay"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/fakeapiserver"
+	"taintobserver/timeline"
+)
+
+func replayText(t *testing.T, text []byte) []detect.Finding {
+	t.Helper()
+	result, err := replay.Run(t.Context(), []string{"-"}, replay.Options{Files: files.Options{Stdin: bytes.NewReader(text)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Report.Findings
+}
+
+// roundTrip checks every finding of a log, and returns how many there were.
+func roundTrip(t *testing.T, log *ingest.ClusterLog) int {
+	t.Helper()
+	result, err := replay.Judge(t.Context(), []*ingest.ClusterLog{log}, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range result.Report.Findings {
+		w, err := witness.Select(want, witness.LogSource{Log: log}, nil, log.Counts.Last)
+		if err != nil {
+			t.Fatalf("%s: %v", want.Summary, err)
+		}
+		var plain, anonymous bytes.Buffer
+		if err := w.Write(&plain, false); err != nil {
+			t.Fatalf("%s: %v", want.Summary, err)
+		}
+		if events := bytes.Count(plain.Bytes(), []byte("\n")); events > 20+2*want.Count+refusals(log, want) {
+			t.Errorf("%s: the witness has %d events", want.Summary, events)
+		}
+		found := replayText(t, plain.Bytes())
+		if !slices.ContainsFunc(found, func(f detect.Finding) bool {
+			return f.ID == want.ID && f.Summary == want.Summary && f.Confidence == want.Confidence && f.Severity == want.Severity
+		}) {
+			t.Errorf("the witness of %q gives %v", want.Summary, found)
+		}
+		for _, f := range found {
+			if !slices.ContainsFunc(result.Report.Findings, func(original detect.Finding) bool { return original.ID == f.ID }) {
+				t.Errorf("the witness of %q makes up %q", want.Summary, f.Summary)
+			}
+		}
+
+		if err := w.Write(&anonymous, true); err != nil {
+			t.Fatalf("%s: %v", want.Summary, err)
+		}
+		for _, secret := range []string{want.Node + `"`, want.Node + `\"`, "@example.com", "127.0.0.1", ":platform:"} {
+			if strings.Contains(anonymous.String(), secret) {
+				t.Errorf("the anonymous witness of %q holds %s", want.Summary, secret)
+			}
+		}
+	}
+	return len(result.Report.Findings)
+}
+
+// refusals is how many rejected writes a finding may count.
+func refusals(log *ingest.ClusterLog, f detect.Finding) int {
+	if f.Reason != detect.ReasonRemovalFailed {
+		return 0
+	}
+	return len(slices.DeleteFunc(slices.Clone(log.Facts(f.Node)), func(f *timeline.Fact) bool { return !f.IsNodeWrite() || f.Write.Accepted() }))
+}
+
+func TestEveryCapturedFindingSurvives(t *testing.T) {
+	total := 0
+	for _, path := range testrig.Captures(t) {
+		if name := filepath.Base(path); !strings.HasPrefix(name, "busy-fleet") {
+			t.Run(name, func(t *testing.T) {
+				result, err := replay.Run(t.Context(), []string{path}, replay.Options{})
+				if err != nil {
+					t.Fatal(err)
+				}
+				total += roundTrip(t, result.Logs[0])
+			})
+		}
+	}
+	if total < 100 {
+		t.Errorf("only %d findings were tried", total)
+	}
+}
+
+func TestDoubtSnapshotsAndThinLogsSurvive(t *testing.T) {
+	operator, monitor := fakeapiserver.Controller("operator"), fakeapiserver.Controller("monitor")
+	for name, tell := range map[string]func(*fakeapiserver.Cluster){
+		"a gap": func(c *fakeapiserver.Cluster) {
+			c.Node("peer").Edit(operator, "+busy")
+			n := c.Node("worker")
+			n.Edit(monitor, "+disk")
+			c.Lose(true, n.Edit(monitor, "-disk"))
+			n.WriteFrom(n.View, operator, "+busy")
+		},
+		"no responses": func(c *fakeapiserver.Cluster) {
+			n := c.Node("worker")
+			old := n.View
+			n.Edit(monitor, "+disk")
+			n.WriteFrom(old, operator, "+busy")
+			n.Bind("harmed")
+			c.DropResponses()
+		},
+		"a snapshot": func(c *fakeapiserver.Cluster) {
+			c.Facts = append(c.Facts, &timeline.Fact{Kind: timeline.KindSnapshot, Cluster: ingest.DefaultCluster, Node: "worker", Received: c.Now, Completed: c.Now,
+				State: &timeline.NodeState{UID: "u", ResourceVersion: 5, Taints: fakeapiserver.Taints("karpenter.sh/unregistered"), Details: &timeline.NodeDetails{}}})
+			c.Wait(time.Hour)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := fakeapiserver.New()
+			if tell(c); roundTrip(t, c.Log()) != 1 {
+				t.Error("the story should give one finding")
+			}
+		})
+	}
+}

@@ -1,0 +1,133 @@
+package api
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"taintobserver/internal/present/report"
+	"taintobserver/internal/serve/live"
+)
+
+// Status is the reply of /api/v1/status, from which the doctor command works.
+type Status struct {
+	live.Status
+	Intake Intake `json:"intake"`
+}
+
+// Intake is what one replica has lately turned away.
+type Intake struct {
+	Rejections []Rejection `json:"rejections"`
+	// ReloadError says why the files on disk are not those in force.
+	ReloadError string `json:"reloadError,omitempty"`
+}
+
+// Rejection stands for the failed requests of one kind from one address.
+type Rejection struct {
+	Address string `json:"address"`
+	// Status is 0 for a TLS handshake that failed.
+	Status  int       `json:"status"`
+	Message string    `json:"message"`
+	Count   int64     `json:"count"`
+	Last    time.Time `json:"last"`
+}
+
+// streamStatus leaves out what the caller may not see. It is usable even with an error.
+func (a *API) streamStatus(r request, clusters []string) (live.Status, error) {
+	records, err := a.Store.Clusters(r.Context())
+	status := a.Engine.Status(records...)
+	status.Clusters = slices.DeleteFunc(status.Clusters, func(c live.ClusterStatus) bool { return !among(clusters, c.Name) })
+	if len(clusters) > 0 {
+		status.Problems = nil
+	}
+	return status, err
+}
+
+// status answers while the store is away, which is when it is wanted most.
+func (a *API) status(w http.ResponseWriter, r request) error {
+	clusters, err := r.clusters()
+	if err != nil {
+		return err
+	}
+	var status Status
+	if status.Status, err = a.streamStatus(r, clusters); err != nil {
+		status.Error = cmp.Or(status.Error, err.Error())
+	}
+	if r.caller.Cluster == "" {
+		status.Intake = a.Intake()
+	}
+	return reply(w, status)
+}
+
+func (a *API) coverage(w http.ResponseWriter, r request) error {
+	clusters, err := r.clusters()
+	if err != nil {
+		return err
+	}
+	coverage, err := a.coverageOf(r, clusters)
+	if err != nil {
+		return err
+	}
+	return reply(w, coverage)
+}
+
+func (a *API) coverageOf(r request, clusters []string) (report.Coverage, error) {
+	status, err := a.streamStatus(r, clusters)
+	if err != nil {
+		return report.Coverage{}, err
+	}
+	counts := map[string]report.Counts{}
+	for _, c := range status.Clusters {
+		judged := c.Summary.Coverage
+		counts[c.Name] = report.Counts{
+			Events: c.Counts.Events, Unreadable: c.Counts.Unreadable, Skipped: c.Counts.Skipped, From: c.Counts.First, To: c.Counts.Last,
+			NodeWrites: judged.NodeWrites, NodeWritesWithoutBody: judged.NodeWritesWithoutBody,
+			Nodes: judged.Nodes, NodesWithUnknownTaints: judged.NodesWithUnknownTaints, Holes: judged.Holes, Gaps: judged.Gaps,
+		}
+	}
+	coverage := report.NewCoverage(counts, status.Problems)
+	coverage.Warnings = append(streamWarnings(&status), coverage.Warnings...)
+	return coverage, nil
+}
+
+// streamWarnings keep a stream that is not being judged from passing for a healthy one.
+func streamWarnings(status *live.Status) []report.Warning {
+	warnings := []report.Warning{}
+	warn := func(code, format string, args ...any) {
+		warnings = append(warnings, report.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
+	}
+	if status.Error != "" {
+		warn("not-judging", "Judging has stopped: %s.", status.Error)
+	}
+	if status.Stalled() {
+		warn("held", "Judging waits for %s.", status.Hold)
+	}
+	var silent, unjudged []string
+	var future int64
+	for _, c := range status.Clusters {
+		if future += c.Counts.Future; c.Silent(status.Now) {
+			silent = append(silent, c.Name)
+		} else if c.Counts.Events > 0 && c.Summary.Watermark.IsZero() {
+			unjudged = append(unjudged, c.Name)
+		}
+	}
+	if len(silent) > 0 {
+		warn("silent", "No event has come lately from %s.", some(silent))
+	}
+	if len(unjudged) > 0 {
+		warn("settling", "Nothing of %s has been judged yet: its first events are still settling.", some(unjudged))
+	}
+	if future > 0 {
+		warn("future-events", "%d events were stamped too far in the future, and were dropped.", future)
+	}
+	return warnings
+}
+
+func some(clusters []string) string {
+	if len(clusters) == 1 {
+		return "the cluster " + clusters[0]
+	}
+	return fmt.Sprintf("%s and %d other clusters", clusters[0], len(clusters)-1)
+}

@@ -1,0 +1,280 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/ingest"
+	"taintobserver/store"
+	"taintobserver/store/sqlite"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
+	"taintobserver/timeline"
+)
+
+const settle = DefaultSettle
+
+// world is a store, a wall clock that the test moves, and the replicas that run on them.
+type world struct {
+	t        *testing.T
+	store    *flakyStore
+	now      time.Time
+	replicas []*replica
+	// everHigh holds every finding that was ever saved at high confidence.
+	everHigh map[string]bool
+}
+
+func newWorld(t *testing.T) *world {
+	embedded, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"))
+	testrig.Check(t, err)
+	t.Cleanup(func() { embedded.Close() })
+	// The clock runs ahead of the real one, by which the store stamps arrivals.
+	w := &world{t: t, now: time.Now().UTC().Truncate(time.Second).Add(time.Minute), everHigh: map[string]bool{}}
+	w.store = &flakyStore{Store: embedded, world: w}
+	return w
+}
+
+var errOutage = errors.New("the store is away")
+
+// flakyStore can be away, stamps arrivals by the world's clock, and counts the facts that are read.
+type flakyStore struct {
+	store.Store
+	world     *world
+	away      bool
+	factsRead atomic.Int64
+	// arrivals pairs the real time of each Append with the world's.
+	arrivals [][2]time.Time
+}
+
+func (s *flakyStore) Append(ctx context.Context, batch store.Batch) error {
+	if s.away {
+		return errOutage
+	}
+	if len(batch.Facts) > 0 {
+		s.arrivals = append(s.arrivals, [2]time.Time{time.Now().Truncate(time.Microsecond), s.world.now.Add(time.Duration(len(s.arrivals)) * time.Microsecond)})
+	}
+	return s.Store.Append(ctx, batch)
+}
+
+func (s *flakyStore) toWorld(real time.Time) time.Time {
+	i, _ := slices.BinarySearchFunc(s.arrivals, real.Add(time.Microsecond), func(a [2]time.Time, t time.Time) int { return a[0].Compare(t) })
+	return s.arrivals[i-1][1]
+}
+
+func (s *flakyStore) toReal(since time.Time) time.Time {
+	for _, a := range s.arrivals {
+		if !a[1].Before(since) {
+			return a[0]
+		}
+	}
+	return time.Now().Add(time.Hour)
+}
+
+func (s *flakyStore) Changes(ctx context.Context, cursor string) ([]store.Change, string, error) {
+	if s.away {
+		return nil, "", errOutage
+	}
+	changes, next, err := s.Store.Changes(ctx, cursor)
+	for i := range changes {
+		changes[i].Arrived = s.toWorld(changes[i].Arrived)
+	}
+	return changes, next, err
+}
+
+func (s *flakyStore) Facts(ctx context.Context, query store.FactQuery, visit func(store.Fact) error) error {
+	query.ArrivedSince = s.toReal(query.ArrivedSince)
+	return s.Store.Facts(ctx, query, func(f store.Fact) error {
+		s.factsRead.Add(1)
+		f.Arrived = s.toWorld(f.Arrived)
+		return visit(f)
+	})
+}
+
+func (s *flakyStore) NodeNames(ctx context.Context, cluster string, since time.Time) ([]string, error) {
+	return s.Store.NodeNames(ctx, cluster, s.toReal(since))
+}
+
+func (s *flakyStore) Replicas(ctx context.Context, since time.Time) ([]store.Replica, error) {
+	if s.away {
+		return nil, errOutage
+	}
+	return s.Store.Replicas(ctx, since)
+}
+
+func (s *flakyStore) Save(ctx context.Context, verdicts store.Verdicts) error {
+	for _, f := range verdicts.Findings {
+		if f.Confidence == detect.High {
+			s.world.everHigh[f.ID] = true
+		}
+	}
+	return s.Store.Save(ctx, verdicts)
+}
+
+type replica struct {
+	*Engine
+	world    *world
+	backlogs []store.Backlog
+}
+
+// start starts the embedded server or, given a name, a replica.
+func (w *world) start(name string) *replica {
+	r := &replica{world: w}
+	var err error
+	r.Engine, err = New(w.t.Context(), Options{
+		Store: w.store, Shared: name != "", Replica: name, Config: detect.DefaultConfig(), Settle: settle,
+		Backlogs: func() []store.Backlog { return r.backlogs }, Now: func() time.Time { return w.now },
+		OnFault: func() { w.t.Error("judging a node panicked") },
+	})
+	testrig.Check(w.t, err)
+	w.replicas = append(w.replicas, r)
+	w.step(0)
+	return r
+}
+
+func (r *replica) crash() {
+	r.world.replicas = slices.DeleteFunc(r.world.replicas, func(other *replica) bool { return other == r })
+}
+
+// step moves the clock, and gives each replica one round.
+func (w *world) step(d time.Duration) {
+	w.t.Helper()
+	w.now = w.now.Add(d)
+	for _, r := range w.replicas {
+		if err := r.heartbeat(w.t.Context()); !w.store.away {
+			testrig.Check(w.t, err)
+		}
+	}
+	for _, r := range w.replicas {
+		if err := r.Tick(w.t.Context()); !w.store.away {
+			testrig.Check(w.t, err)
+		}
+	}
+}
+
+// pass lets time go by in steps of a second, calling each before every one.
+func (w *world) pass(d time.Duration, each ...func()) {
+	w.t.Helper()
+	for end := w.now.Add(d); w.now.Before(end); w.step(time.Second) {
+		for _, do := range each {
+			do()
+		}
+	}
+}
+
+// jump moves far ahead, as if a sender had been heard all along, and lets things settle.
+func (r *replica) jump(d time.Duration) {
+	w := r.world
+	w.now = w.now.Add(d)
+	testrig.Check(w.t, r.Sink(store.Follow, "a").Accept(w.t.Context(), r.decode("", auditrig.Tick(w.now))))
+	for _, d := range []time.Duration{0, settle, 3 * time.Second, time.Second} {
+		w.step(d)
+	}
+}
+
+func (r *replica) decode(cluster string, events ...auditrig.Event) ingest.Batch {
+	r.world.t.Helper()
+	batch, err := ingest.Decode(auditrig.List(events...), "test", r.ReadOptions(cluster))
+	testrig.Check(r.world.t, err)
+	return batch
+}
+
+func (r *replica) deliver(kind store.SenderKind, sender, cluster string, events ...auditrig.Event) {
+	r.world.t.Helper()
+	testrig.Check(r.world.t, r.Sink(kind, sender).Accept(r.world.t.Context(), r.decode(cluster, events...)))
+}
+
+// post delivers events as an apiserver of the default cluster.
+func (r *replica) post(sender string, events ...auditrig.Event) {
+	r.world.t.Helper()
+	r.deliver(store.Webhook, sender, "", events...)
+}
+
+// follow delivers events as a followed file, whose silence is no gap.
+func (r *replica) follow(events ...auditrig.Event) {
+	r.world.t.Helper()
+	r.deliver(store.Follow, "a", "", events...)
+}
+
+// chatter makes senders deliver an irrelevant event of the present.
+func (r *replica) chatter(senders ...string) func() {
+	return func() {
+		for _, sender := range senders {
+			r.post(sender, auditrig.Tick(r.world.now))
+		}
+	}
+}
+
+func (w *world) ago(d time.Duration) time.Time { return w.now.Add(-d) }
+
+func (w *world) findings(query store.FindingQuery) []store.Finding {
+	w.t.Helper()
+	findings, err := w.store.Findings(w.t.Context(), query)
+	testrig.Check(w.t, err)
+	return findings
+}
+
+func describe(findings []store.Finding) string {
+	var lines []string
+	for _, f := range findings {
+		lines = append(lines, fmt.Sprintf("%s %s %s %s", f.Node, f.Kind, f.Confidence, f.Status))
+	}
+	slices.Sort(lines)
+	return strings.Join(lines, "; ")
+}
+
+// want checks all stored findings, each written as "node kind confidence status".
+func (w *world) want(findings ...string) {
+	w.t.Helper()
+	if got, want := describe(w.findings(store.FindingQuery{})), strings.Join(findings, "; "); got != want {
+		w.t.Fatalf("findings: %q, want %q", got, want)
+	}
+}
+
+func (w *world) wantAlerts(findings ...string) {
+	w.t.Helper()
+	alerts, err := Alerts(w.t.Context(), w.store, w.now)
+	testrig.Check(w.t, err)
+	if got, want := describe(alerts), strings.Join(findings, "; "); got != want {
+		w.t.Fatalf("alerts: %q, want %q", got, want)
+	}
+}
+
+// wantGaps checks that each gap's reason holds the given words.
+func (w *world) wantGaps(reasons ...string) {
+	w.t.Helper()
+	var got []string
+	testrig.Check(w.t, w.store.Facts(w.t.Context(), store.FactQuery{Cluster: ingest.DefaultCluster, Nodes: []string{""}}, func(f store.Fact) error {
+		if f.Kind == timeline.KindGap {
+			got = append(got, f.Gap.Reason)
+		}
+		return nil
+	}))
+	if !slices.EqualFunc(got, reasons, strings.Contains) {
+		w.t.Fatalf("gaps: %q, want %q", got, reasons)
+	}
+}
+
+func (w *world) summary() store.Cluster {
+	w.t.Helper()
+	records, err := clusterRecords(w.t.Context(), w.store)
+	testrig.Check(w.t, err)
+	return records[ingest.DefaultCluster]
+}
+
+// innocent is a story that looks like a clobber only without the write in its middle, by which the autoscaler lifted its own taint.
+func innocent(name string, at time.Time) (misleading []auditrig.Event, missing auditrig.Event) {
+	n := &auditrig.Node{Name: name}
+	misleading = []auditrig.Event{n.Create(at.Add(-5 * time.Second)), n.Get(at.Add(-4*time.Second), "operator"), n.Set(at.Add(-3*time.Second), "autoscaler", auditrig.Draining)}
+	missing = n.Set(at.Add(-2*time.Second), "autoscaler")
+	return append(misleading, n.Overwrite(at, "operator", auditrig.Busy)), missing
+}
+
+const clobbered = "n1 lost-update high open"

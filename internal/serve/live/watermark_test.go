@@ -1,0 +1,210 @@
+package live
+
+import (
+	"testing"
+	"time"
+
+	"taintobserver/store"
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
+)
+
+func TestFindingComesWhenSettleEnds(t *testing.T) {
+	for name, senders := range map[string][]string{"quiet stream": nil, "busy stream": {"a"}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			r := w.start("")
+			r.post("a", auditrig.NewClobber("n1", w.now)...)
+			w.step(0)
+			w.pass(settle-time.Second, r.chatter(senders...))
+			w.want()
+			r.chatter(senders...)()
+			w.step(time.Second)
+			w.want(clobbered)
+		})
+	}
+}
+
+func TestIrrelevantEventsAdvanceLogTime(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	r.post("a", auditrig.NewClobber("n1", w.ago(10*time.Minute))...)
+	w.step(time.Second)
+	w.want()
+	r.post("a", auditrig.Tick(w.ago(10*time.Minute-settle)))
+	w.step(time.Second)
+	w.want(clobbered)
+}
+
+func TestSenderThatIsBehindHoldsJudging(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	stuck := w.ago(10 * time.Second)
+	misleading, missing := innocent("n1", w.now)
+	r.post("a", misleading...)
+	w.pass(5*time.Minute, r.chatter("a"), func() { r.post("b", auditrig.Tick(stuck)) })
+	r.post("b", missing)
+	w.pass(2*settle, r.chatter("a", "b"))
+	w.want()
+	w.wantGaps()
+	if behind := w.now.Sub(w.summary().Watermark); behind > settle+2*time.Second {
+		t.Errorf("the watermark is still %v behind", behind)
+	}
+}
+
+func TestSilentSenderIsLetGoAndLeavesAGap(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	r.post("b", auditrig.Tick(w.ago(10*time.Second)))
+	misleading, _ := innocent("n1", w.now)
+	r.post("a", misleading...)
+	w.pass(DefaultSenderTimeout-time.Second, r.chatter("a"))
+	w.want()
+	w.pass(settle, r.chatter("a"))
+	w.want("n1 lost-update medium open")
+	w.wantGaps("b fell silent")
+	if len(w.everHigh) > 0 || w.summary().Coverage.Gaps != 1 {
+		t.Errorf("high on the way: %v; coverage: %+v", w.everHigh, w.summary().Coverage)
+	}
+}
+
+func TestLateEventWithdrawsAFinding(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	misleading, missing := innocent("n1", w.now)
+	r.post("a", misleading...)
+	w.pass(settle + 2*time.Second)
+	w.wantAlerts(clobbered)
+	r.post("a", missing)
+	w.step(time.Second)
+	w.want("n1 lost-update high withdrawn")
+	w.wantAlerts()
+}
+
+func TestLateEventsSettleToo(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	misleading, missing := innocent("n2", w.now)
+	real := auditrig.NewClobber("n1", w.now)
+	w.pass(2*settle, r.chatter("a"))
+	r.post("a", append(misleading, real...)...)
+	w.pass(settle-5*time.Second, r.chatter("a"))
+	w.want()
+	r.post("a", missing)
+	w.pass(settle+2*time.Second, r.chatter("a"))
+	w.want(clobbered)
+}
+
+// After an outage an apiserver's retries come in any order, and may be further apart in log time than the settle time.
+func TestRetriesAfterARestartAreWaitedFor(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	w.pass(5*time.Second, r.chatter("a"))
+	r.crash()
+	misleading, missing := innocent("n1", w.now.Add(10*time.Second))
+	w.step(70 * time.Second)
+	r = w.start("")
+	r.post("a", misleading...)
+	w.pass(10*time.Second, r.chatter("a"))
+	r.post("a", missing)
+	w.pass(2*settle, r.chatter("a"))
+	w.want()
+	w.wantGaps()
+}
+
+func TestLongDowntimeIsAGap(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	n := &auditrig.Node{Name: "n1"}
+	r.post("a", n.Create(w.ago(3*time.Second)), n.Get(w.ago(2*time.Second), "operator"), n.Set(w.now, "autoscaler", auditrig.Draining))
+	r.crash()
+	w.step(100 * time.Second)
+	n.Set(w.ago(90*time.Second), "autoscaler")
+	r = w.start("")
+	r.post("a", n.Overwrite(w.now, "operator", auditrig.Busy))
+	w.pass(settle + 2*time.Second)
+	w.wantGaps("unavailable")
+	w.want("n1 lost-update medium open")
+}
+
+func TestRefusalsHoldJudgingAndALongRunIsAGap(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	r.post("a", auditrig.NewClobber("n1", w.ago(time.Minute))...)
+	w.pass(100*time.Second, r.Refused, r.chatter("a"))
+	w.want()
+	w.pass(refusalHold+time.Second, r.chatter("a"))
+	w.want(clobbered)
+	w.wantGaps("refused batches")
+}
+
+func TestTimedRulesRunOnLogTimeAndSurviveARestart(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	born := w.now
+	r.follow((&auditrig.Node{Name: "n1"}).Create(born, auditrig.Unregistered))
+	w.step(0)
+	w.step(time.Hour)
+	w.step(time.Second)
+	w.want() // A dead stream makes no orphans.
+	if held := w.summary().Held[auditrig.Unregistered]; held != 1 {
+		t.Errorf("%d nodes are held, want 1", held)
+	}
+
+	r.crash()
+	r = w.start("")
+	r.follow(auditrig.Tick(born.Add(14 * time.Minute)))
+	w.pass(settle + time.Second)
+	w.want()
+	r.follow(auditrig.Tick(born.Add(16 * time.Minute)))
+	w.pass(settle + time.Second)
+	w.want("n1 orphaned-taint medium open")
+}
+
+func TestEventsFromTheFutureDoNotMoveTheClock(t *testing.T) {
+	for _, ahead := range []time.Duration{9 * time.Minute, 24 * 365 * time.Hour} {
+		w := newWorld(t)
+		r := w.start("")
+		r.post("a", (&auditrig.Node{Name: "n1"}).Create(w.ago(10*time.Minute), auditrig.Unregistered), auditrig.Tick(w.now), auditrig.Tick(w.now.Add(ahead)))
+		w.pass(2 * settle)
+		w.want()
+		if mark := w.summary().Watermark; mark.IsZero() || mark.After(w.ago(settle)) {
+			t.Errorf("an event %v ahead left the watermark at %v, at %v", ahead, mark, w.now)
+		}
+	}
+}
+
+func TestBacklogHoldsJudgingWithoutLimit(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	r.backlogs = []store.Backlog{{Name: "partition 3", CaughtUp: w.now}}
+	w.step(10 * time.Second)
+	misleading, missing := innocent("n2", w.now)
+	r.deliver(store.Kafka, "kafka", "", append(misleading, auditrig.NewClobber("n1", w.now)...)...)
+	for range maxMoments + 10 {
+		r.intake.ledger.note([]*delivery{{kind: store.Kafka, name: "kafka", batch: r.decode("", auditrig.Tick(w.now))}}, w.now)
+		w.step(time.Second)
+	}
+	w.want()
+	if status := r.Status(); !status.Stalled() || status.Hold.Name != "partition 3" || len(r.clocks["default"].moments) > maxMoments {
+		t.Errorf("hold %+v, with %d moments", status.Hold, len(r.clocks["default"].moments))
+	}
+	r.deliver(store.Kafka, "kafka", "", missing)
+	r.backlogs = nil
+	w.pass(2 * time.Second)
+	w.want(clobbered)
+}
+
+func TestFailedAppendIsNotProgress(t *testing.T) {
+	w := newWorld(t)
+	r := w.start("")
+	w.store.away = true
+	if err := r.Sink(store.Webhook, "a").Accept(t.Context(), r.decode("", auditrig.NewClobber("n1", w.now)...)); err == nil {
+		t.Fatal("a batch was acknowledged without a store")
+	}
+	if clusters := r.Status().Clusters; len(clusters) > 0 {
+		t.Errorf("a refused batch was counted: %+v", clusters)
+	}
+	w.store.away = false
+	testrig.Check(t, r.Tick(t.Context()))
+}

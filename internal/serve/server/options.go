@@ -1,0 +1,153 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"taintobserver/ingest"
+	"taintobserver/ingest/kafka"
+	"taintobserver/ingest/webhook"
+	"taintobserver/internal/serve/auth"
+	"taintobserver/internal/serve/live"
+	"taintobserver/store"
+)
+
+// DefaultAddress is where the server listens, and where clients look for it.
+const DefaultAddress = "127.0.0.1:9740"
+
+const minStoreSize = 16 << 20
+
+// Options are the flags of serve.
+type Options struct {
+	Listen, IngestListen, ExternalURL string
+	Data, Config, Cluster             string
+	Follow                            []string
+
+	Settle, SenderTimeout, ReplicaTimeout, Retention time.Duration
+	MaxSize, MaxBody                                 Size
+
+	TokenFile, TLSCert, TLSKey, ClientCA string
+	AllowAnonymous, PublicMetrics        bool
+
+	Extensions []Extension
+	Log        zerolog.Logger
+}
+
+// AddFlags sets the defaults, and binds the flags.
+func (o *Options) AddFlags(fs *pflag.FlagSet) {
+	o.MaxSize, o.MaxBody = 10<<30, webhook.DefaultMaxBody
+	fs.StringVar(&o.Listen, "listen", DefaultAddress, "`address` for intake, the API, metrics and the page")
+	fs.StringVar(&o.IngestListen, "ingest-listen", "", "a second `address` that serves intake alone")
+	fs.StringVar(&o.ExternalURL, "external-url", "", "`URL` at which people reach this server, for the links in alerts")
+	fs.StringVar(&o.Data, "data", "observer-data", "`folder` for the store")
+	fs.StringVar(&o.Config, "config", "", "configuration `file`")
+	fs.StringVar(&o.Cluster, "cluster", ingest.DefaultCluster, "`name` of a cluster that no token, path, header or envelope names")
+	fs.StringArrayVar(&o.Follow, "follow", nil, "audit log `file` to tail; may be repeated")
+	fs.DurationVar(&o.Settle, "settle", live.DefaultSettle, "how long to wait for late events before judging")
+	fs.DurationVar(&o.SenderTimeout, "sender-timeout", live.DefaultSenderTimeout, "how long a silent sender holds judging back")
+	fs.DurationVar(&o.ReplicaTimeout, "replica-timeout", live.DefaultReplicaTimeout, "how long a silent replica holds judging back")
+	fs.DurationVar(&o.Retention, "retention", 30*24*time.Hour, "how long to keep facts and closed findings, from their arrival")
+	fs.Var(&o.MaxSize, "max-size", "cap on the embedded store, which then evicts its oldest facts; 0 for none")
+	fs.Var(&o.MaxBody, "max-body", "limit on a request to /audit, after decompression")
+	fs.StringVar(&o.TokenFile, "token-file", "", "`file` of bearer tokens, one a line: TOKEN send|read|send,read [cluster=NAME] [name=NAME]")
+	fs.StringVar(&o.TLSCert, "tls-cert", "", "certificate `file`; turns on HTTPS")
+	fs.StringVar(&o.TLSKey, "tls-key", "", "`file` of the certificate's private key")
+	fs.StringVar(&o.ClientCA, "client-ca", "", "`file` of the CAs whose client certificates are accepted")
+	fs.BoolVar(&o.AllowAnonymous, "allow-anonymous", false, "listen beyond loopback with no authentication")
+	fs.BoolVar(&o.PublicMetrics, "public-metrics", false, "serve /metrics, which names nodes and culprits, with no authentication")
+}
+
+func (o *Options) check() error {
+	switch {
+	case (o.TLSCert == "") != (o.TLSKey == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case o.ClientCA != "" && o.TLSCert == "":
+		return errors.New("--client-ca needs --tls-cert and --tls-key")
+	case o.Settle < 0:
+		return errors.New("--settle cannot be negative")
+	case o.SenderTimeout <= 0 || o.ReplicaTimeout < 3*time.Second:
+		return errors.New("--sender-timeout must be positive, and --replica-timeout at least 3s")
+	case o.Retention <= 0:
+		return errors.New("--retention must be positive")
+	case o.MaxSize != 0 && o.MaxSize < minStoreSize:
+		return fmt.Errorf("--max-size must be at least %v, or 0 for no cap", new(Size(minStoreSize)))
+	case o.MaxBody <= 0:
+		return errors.New("--max-body must be positive")
+	}
+	if o.ExternalURL != "" {
+		if u, err := url.Parse(o.ExternalURL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return fmt.Errorf("--external-url: %q is not an http or https URL", o.ExternalURL)
+		}
+	}
+	if err := auth.CheckClusterName(o.Cluster); err != nil {
+		return fmt.Errorf("--cluster: %w", err)
+	}
+	return nil
+}
+
+// Size is a flag for a number of bytes, such as 512MiB, 2Gi or 10GB.
+type Size int64
+
+// Set implements pflag.Value.
+func (s *Size) Set(text string) error {
+	quantity, err := resource.ParseQuantity(strings.TrimSuffix(strings.Replace(text, "KB", "kB", 1), "B"))
+	if err != nil || quantity.Sign() < 0 || strings.HasSuffix(text, "m") {
+		return errors.New("want a size such as 512MiB or 10GB")
+	}
+	*s = Size(quantity.Value())
+	return nil
+}
+
+func (s *Size) String() string {
+	if *s < 1024 {
+		return strconv.FormatInt(int64(*s), 10)
+	}
+	return resource.NewQuantity(int64(*s), resource.BinarySI).String() + "B"
+}
+
+// Type implements pflag.Value.
+func (*Size) Type() string { return "size" }
+
+// Extension runs before the store is opened, and may change the Setup.
+type Extension func(ctx context.Context, setup *Setup) error
+
+// Setup is what extensions may use and replace.
+type Setup struct {
+	// DataDir exists, and no other server is using it.
+	DataDir   string
+	Retention time.Duration
+	Log       zerolog.Logger
+	Registry  prometheus.Registerer
+
+	// Store, if set, is used in place of the embedded one, and may be shared with other replicas. The server closes it.
+	Store store.Store
+	// Spool, if set, stands between Store and all intake but Sources. The server closes it.
+	Spool   Spool
+	Sources []Source
+}
+
+// Spool makes facts durable here, and hands them to the store when it can.
+type Spool interface {
+	live.Appender
+	// Run drains the spool until ctx ends, which is after the last Append.
+	Run(ctx context.Context) error
+	Backlog() store.Backlog
+	Close() error
+}
+
+// Source pulls events from a Kafka topic.
+type Source interface {
+	// Run returns when ctx ends. An error stops the server.
+	Run(ctx context.Context, feed kafka.Feed) error
+	Backlogs() []store.Backlog
+}

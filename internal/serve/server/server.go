@@ -1,0 +1,251 @@
+// Package server wires intake, the store, the judging loop and the API into `observer serve`.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"taintobserver/ingest"
+	"taintobserver/ingest/kafka"
+	"taintobserver/ingest/webhook"
+	"taintobserver/internal/serve/live"
+	"taintobserver/internal/serve/metrics"
+	"taintobserver/store"
+	"taintobserver/store/sqlite"
+)
+
+const (
+	storeFile = "observer.db"
+	// drainTimeout leaves time to close the store within a pod's default grace period.
+	drainTimeout = 20 * time.Second
+	leaveTimeout = 3 * time.Second
+)
+
+// Server is a running observer.
+type Server struct {
+	opts     Options
+	log      zerolog.Logger
+	files    *reloader
+	registry *prometheus.Registry
+	counters *metrics.Counters
+	setup    Setup
+	engine   *live.Engine
+	webhook  *webhook.Handler
+	tails    []*tail
+	// listeners has that of --listen first.
+	listeners  []net.Listener
+	rejections rejectionLog
+	throttle   throttle
+	draining   atomic.Bool
+	closers    []func() error
+}
+
+// New checks the options, opens the store and binds the addresses.
+func New(ctx context.Context, opts Options) (*Server, error) {
+	s := &Server{opts: opts, log: opts.Log}
+	s.registry, s.counters = metrics.NewRegistry()
+	if err := s.open(ctx); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+func (s *Server) open(ctx context.Context) error {
+	if err := s.opts.check(); err != nil {
+		return err
+	}
+	endpoints, err := s.opts.endpoints()
+	if err != nil {
+		return err
+	}
+	if s.files, err = newReloader(&s.opts); err != nil {
+		return err
+	}
+	if err := s.listen(ctx, endpoints); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(s.opts.Data, 0o700); err != nil {
+		return fmt.Errorf("--data: %w", err)
+	}
+	unlock, err := lockFolder(ctx, s.opts.Data)
+	if err != nil {
+		return err
+	}
+	s.closers = append(s.closers, unlock)
+
+	engine := live.Options{
+		Backlogs: s.backlogs, Config: s.files.config.Load(), Cluster: s.opts.Cluster,
+		Settle: s.opts.Settle, SenderTimeout: s.opts.SenderTimeout, ReplicaTimeout: s.opts.ReplicaTimeout,
+		Retention: s.opts.Retention, MaxBytes: int64(s.opts.MaxSize),
+		Log: s.log, OnStoreError: s.storeFailed, OnFault: s.counters.Faults.Inc,
+	}
+	if err := s.openStore(ctx, &engine); err != nil {
+		return err
+	}
+	if s.engine, err = live.New(ctx, engine); err != nil {
+		return err
+	}
+	s.webhook = &webhook.Handler{Identify: s.identify, Answered: s.answered, MaxBody: int64(s.opts.MaxBody)}
+	for _, path := range s.opts.Follow {
+		t, err := s.newTail(path)
+		if err != nil {
+			return err
+		}
+		s.tails = append(s.tails, t)
+	}
+	return s.registry.Register(&metrics.Collector{Store: s.setup.Store, Engine: s.engine, Server: s.externalURL(), OnError: s.readFailed})
+}
+
+func (s *Server) openStore(ctx context.Context, engine *live.Options) error {
+	s.setup = Setup{DataDir: s.opts.Data, Retention: s.opts.Retention, Log: s.log, Registry: s.registry}
+	s.closers = append(s.closers, func() (err error) {
+		if s.setup.Spool != nil {
+			err = s.setup.Spool.Close()
+		}
+		if s.setup.Store != nil {
+			err = errors.Join(err, s.setup.Store.Close())
+		}
+		return err
+	})
+	for _, extend := range s.opts.Extensions {
+		if err := extend(ctx, &s.setup); err != nil {
+			return err
+		}
+	}
+	if s.setup.Spool != nil {
+		engine.Spool = s.setup.Spool
+	}
+	if s.setup.Store != nil {
+		var err error
+		engine.Store, engine.Shared = s.setup.Store, true
+		engine.Replica, err = replicaID(s.opts.Data)
+		return err
+	}
+	embedded, err := sqlite.Open(ctx, filepath.Join(s.opts.Data, storeFile))
+	if err == nil {
+		s.setup.Store, engine.Store = embedded, embedded
+	}
+	return err
+}
+
+func (s *Server) close() error {
+	var errs []error
+	for _, closer := range slices.Backward(s.closers) {
+		errs = append(errs, closer())
+	}
+	return errors.Join(errs...)
+}
+
+func (s *Server) backlogs() []store.Backlog {
+	var all []store.Backlog
+	if s.setup.Spool != nil {
+		all = append(all, s.setup.Spool.Backlog())
+		all[0].Name = live.SpoolBacklog
+	}
+	for _, source := range s.setup.Sources {
+		all = append(all, source.Backlogs()...)
+	}
+	for _, t := range s.tails {
+		all = append(all, t.backlog()...)
+	}
+	return all
+}
+
+func (s *Server) storeFailed(operation string, err error) {
+	s.counters.StoreFailed(operation)
+	if s.throttle.allow("store " + operation) {
+		s.log.Error().Err(err).Str("operation", operation).Msg("the store failed")
+	}
+}
+
+func (s *Server) readFailed(err error) { s.storeFailed("read", err) }
+
+// Run serves until ctx ends. It then finishes the requests under way, and closes the store.
+func (s *Server) Run(ctx context.Context) error {
+	intake, ctx := errgroup.WithContext(ctx)
+	// The loop and the spool outlive intake, so that they see the last of it.
+	behind, stopBehind := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopBehind()
+	var background errgroup.Group
+	background.Go(func() error { s.engine.Run(behind); return nil })
+	if s.setup.Spool != nil {
+		failed := make(chan error, 1)
+		background.Go(func() error { failed <- s.setup.Spool.Run(behind); return nil })
+		intake.Go(func() error {
+			select {
+			case err := <-failed:
+				return err
+			case <-ctx.Done():
+				return nil
+			}
+		})
+	}
+
+	for i, listener := range s.listeners {
+		intake.Go(func() error { return s.serve(ctx, listener, s.routes(i == 0)) })
+	}
+	feed := kafka.Feed{Sink: s.engine.Sink(store.Kafka, "kafka"), Options: func() ingest.Options { return s.engine.ReadOptions("") }, Gap: s.engine.Gap}
+	for _, source := range s.setup.Sources {
+		intake.Go(func() error { return source.Run(ctx, feed) })
+	}
+	for _, t := range s.tails {
+		intake.Go(func() error { return t.Run(ctx) })
+	}
+	intake.Go(func() error { s.watchFiles(ctx); return nil })
+	line := s.log.Info().Str("url", s.URL()).Str("data", s.opts.Data).Stringer("settle", s.opts.Settle)
+	if len(s.listeners) > 1 {
+		line.Str("ingestURL", s.urlOf(s.listeners[1]))
+	}
+	line.Msg("listening")
+
+	err := intake.Wait()
+	if errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	stopBehind()
+	_ = background.Wait()
+	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTimeout)
+	defer cancel()
+	if err := s.engine.Leave(leaving); err != nil {
+		s.storeFailed("heartbeat", err)
+	}
+	if err = errors.Join(err, s.close()); err == nil {
+		s.log.Info().Msg("stopped")
+	}
+	return err
+}
+
+func (s *Server) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	server := &http.Server{
+		Handler: handler, ErrorLog: s.httpLog(), MaxHeaderBytes: 128 << 10,
+		// Firehose allows a request three minutes. A body that stalls is cut off sooner, by stallGuard.
+		ReadHeaderTimeout: 10 * time.Second, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	s.draining.Store(true)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+	defer cancel()
+	if server.Shutdown(ctx) == nil {
+		return nil
+	}
+	s.log.Warn().Msg("cut off requests that were still under way; their senders will repeat them")
+	return server.Close()
+}

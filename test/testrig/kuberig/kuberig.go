@@ -1,0 +1,58 @@
+// Package kuberig runs a real etcd and kube-apiserver on loopback.
+package kuberig
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/serverig"
+)
+
+// Cluster is a control plane with no controllers, in which every user may do anything.
+type Cluster struct {
+	URL    string
+	CA     *testrig.KeyPair
+	t      testing.TB
+	tokens map[string]string
+}
+
+// Start gives the apiserver the flags, and a token for "admin" and each of the users.
+func Start(t testing.TB, users []string, flags ...string) *Cluster {
+	t.Helper()
+	etcd, apiserver := testrig.Program(t, "etcd"), testrig.Program(t, "kube-apiserver")
+	clients, peers := "http://"+testrig.FreeAddress(t), "http://"+testrig.FreeAddress(t)
+	testrig.StartProcess(t, etcd, "--data-dir", t.TempDir(), "--listen-client-urls", clients, "--advertise-client-urls", clients,
+		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
+
+	address := testrig.FreeAddress(t)
+	c := &Cluster{URL: "https://" + address, CA: testrig.NewCA(t), t: t, tokens: map[string]string{}}
+	var tokens strings.Builder
+	for _, user := range append(users, "admin") {
+		c.tokens[user] = rand.Text()
+		fmt.Fprintf(&tokens, "%s,%s,%s\n", c.tokens[user], user, user)
+	}
+	_, port, _ := net.SplitHostPort(address)
+	serving := c.CA.Issue(t, "kube-apiserver")
+	process := testrig.StartProcess(t, apiserver, append([]string{
+		"--etcd-servers=" + clients, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
+		"--tls-cert-file=" + serving.CertFile, "--tls-private-key-file=" + serving.KeyFile, "--cert-dir=" + t.TempDir(),
+		"--token-auth-file=" + testrig.WriteFile(t, "tokens.csv", tokens.String()), "--authorization-mode=AlwaysAllow",
+		"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount", "--service-cluster-ip-range=10.96.0.0/24",
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=" + serving.KeyFile, "--service-account-signing-key-file=" + serving.KeyFile,
+	}, flags...)...)
+	process.Await(func() error {
+		_, err := c.As("admin").OK(http.MethodGet, "/readyz", nil)
+		return err
+	})
+	return c
+}
+
+// As returns the apiserver as one of the users reaches it.
+func (c *Cluster) As(user string) serverig.Endpoint {
+	return serverig.Endpoint{T: c.t, URL: c.URL, Token: c.tokens[user], Client: c.CA.Client()}
+}
