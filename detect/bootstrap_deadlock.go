@@ -11,10 +11,19 @@ import (
 	"taintobserver/timeline"
 )
 
-// A deadlock is an overdue bootstrap taint, the gate, whose remover does not
+// BootstrapDeadlock is an overdue bootstrap taint, the gate, whose remover does not
 // tolerate a taint on the node, the blocker. A DaemonSet that does not tolerate
 // a taint makes no pod and no event, so the rule reasons from specs. There is one
 // finding for each blocker, and it replaces the orphan findings of both taints.
+const BootstrapDeadlock Kind = "bootstrap-deadlock"
+
+var bootstrapDeadlockRule = Rule{
+	Kind: BootstrapDeadlock, Title: "Bootstrap deadlock",
+	Help:      "The program that should remove a startup taint cannot run, because it does not tolerate a taint.",
+	StaysOpen: true, Needs: []Need{NeedsNodeBodies, NeedsWorkloadBodies}, BuildsOn: []Kind{OrphanedTaint},
+	find: findDeadlocks,
+}
+
 func findDeadlocks(j *judge) {
 	reported := map[removal]*Finding{}
 	for _, id := range j.ids {

@@ -32,6 +32,10 @@ type entry struct {
 	Needs      []program `yaml:"needs"`
 	WaitsFor   string    `yaml:"waitsFor"`
 	WaitReason string    `yaml:"waitReason"`
+	// Continuous marks a startup taint that goes on and off with a check, all through a node's life.
+	Continuous bool `yaml:"continuous"`
+	// UntilReady marks a taint that is doing its job for as long as the node is not Ready.
+	UntilReady bool `yaml:"untilReady"`
 }
 
 type program struct {
@@ -122,23 +126,12 @@ func matches(pattern, text string) bool {
 	return false
 }
 
-const nodeKeyPrefix = "node.kubernetes.io/"
-
-// conditionTypes gives the node condition that each of these taints mirrors while it is True.
-var conditionTypes = map[string]string{
-	nodeKeyPrefix + "memory-pressure":     "MemoryPressure",
-	nodeKeyPrefix + "disk-pressure":       "DiskPressure",
-	nodeKeyPrefix + "pid-pressure":        "PIDPressure",
-	nodeKeyPrefix + "network-unavailable": "NetworkUnavailable",
-}
-
 // conditionEnded reports whether the node is known to be past what a condition taint stands for.
 func conditionEnded(key string, d *timeline.NodeDetails) bool {
-	switch key {
-	case timeline.NotReadyKey, nodeKeyPrefix + "unreachable":
+	if timeline.ConditionOf(key) == "Ready" {
+		// The node controller trades one of these two taints for the other while the node is still down.
 		return d.Condition("Ready") == "True"
-	case nodeKeyPrefix + "unschedulable":
-		return d != nil && !d.Unschedulable
 	}
-	return d.Condition(conditionTypes[key]) == "False"
+	wanted, known := d.CallsFor(key)
+	return known && !wanted
 }

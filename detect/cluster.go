@@ -32,6 +32,8 @@ type Cluster struct {
 	rules     specs
 	pods      podIndex
 
+	// indexedGaps caches the index of gaps, until one is added or expires.
+	indexedGaps atomic.Pointer[timeline.GapIndex]
 	// reach caches where each cluster-wide workload could run, until a node or a pod changes.
 	reach sync.Map
 	// peersMatter is set once a verdict has depended on other nodes' taints.
@@ -57,7 +59,9 @@ func (c *Cluster) Observe(f *timeline.Fact) {
 	switch f.Kind {
 	case timeline.KindGap:
 		if f.Node == "" {
-			c.gaps, changed = insertFact(c.gaps, f)
+			if c.gaps, changed = insertFact(c.gaps, f); changed {
+				c.indexedGaps.Store(nil)
+			}
 		}
 	case timeline.KindWorkload:
 		changed = c.workloads.add(f.Workload.Kind+"/"+f.Workload.Namespace+"/"+f.Workload.Name, f)
@@ -80,7 +84,8 @@ func (c *Cluster) Observe(f *timeline.Fact) {
 func (c *Cluster) Expire(before time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.gaps = slices.DeleteFunc(slices.Clone(c.gaps), func(f *timeline.Fact) bool { return f.Completed.Before(before) })
+	c.gaps = slices.DeleteFunc(c.gaps, func(f *timeline.Fact) bool { return f.Completed.Before(before) })
+	c.indexedGaps.Store(nil)
 	c.workloads.expire(before)
 	c.rules.expire(before)
 	c.pods.expire(before)
@@ -97,9 +102,19 @@ func (c *Cluster) Expire(before time.Time) {
 // every node that changed before judging any.
 func (c *Cluster) Learn(node string, facts []*timeline.Fact) {
 	c.mu.RLock()
-	gaps := slices.Clone(c.gaps)
+	gaps := c.gapIndex()
 	c.mu.RUnlock()
-	c.replace(node, newLesson(timeline.Build(facts, timeline.Options{Gaps: gaps}), c.config))
+	c.replace(node, newLesson(timeline.Build(facts, timeline.Options{GapIndex: gaps}), c.config))
+}
+
+// gapIndex needs the read lock.
+func (c *Cluster) gapIndex() *timeline.GapIndex {
+	index := c.indexedGaps.Load()
+	if index == nil {
+		index = timeline.IndexGaps(c.gaps)
+		c.indexedGaps.Store(index)
+	}
+	return index
 }
 
 // Forget drops what a node has taught.

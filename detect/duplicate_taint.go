@@ -8,8 +8,17 @@ import (
 	"taintobserver/timeline"
 )
 
-// A duplicate is a write that was rejected because its list repeats a key and
+// DuplicateTaint is a write that was rejected because its list repeats a key and
 // effect. The rejection itself says so, which makes it certain at every audit level.
+const DuplicateTaint Kind = "duplicate-taint"
+
+var duplicateTaintRule = Rule{
+	Kind: DuplicateTaint, Title: "Duplicate taint",
+	Help:      "The apiserver rejected a write because its list had the same key and effect twice.",
+	EndsQuiet: true,
+	find:      findDuplicates,
+}
+
 func findDuplicates(j *judge) {
 	var found attempts
 	for _, f := range j.Rejected {

@@ -6,19 +6,8 @@ import (
 	"taintobserver/timeline"
 )
 
-// Kind names the rule that made a finding.
+// Kind names the rule that made a finding. Each rule's file declares its own.
 type Kind string
-
-// The kinds of finding. docs/findings.md defines each.
-const (
-	LostUpdate        Kind = "lost-update"
-	DuplicateTaint    Kind = "duplicate-taint"
-	RefusedTaint      Kind = "refused-taint"
-	OrphanedTaint     Kind = "orphaned-taint"
-	BootstrapDeadlock Kind = "bootstrap-deadlock"
-	SchedulingGap     Kind = "scheduling-gap"
-	TaintFight        Kind = "taint-fight"
-)
 
 // Confidence is how firmly the log supports a finding.
 type Confidence string
@@ -83,6 +72,8 @@ const (
 	ReasonCompleted     = "completed"
 	ReasonRemovalFailed = "removal-failed"
 	ReasonOverdue       = "overdue"
+	// ReasonPrevented is for a refused taint: a policy that observer guard printed stopped a lost update.
+	ReasonPrevented = "prevented"
 )
 
 // Finding is one fault, with its evidence. Its text fields hold strings from the log, unescaped.
@@ -113,13 +104,19 @@ type Finding struct {
 	// Why explains the mechanism, and any doubt.
 	Why string `json:"why,omitempty"`
 	Fix string `json:"fix"`
-	// Command is a shell line that clears an orphaned taint.
+	// Command is a shell line that clears an orphaned taint. It is empty where that may do harm, and Caution then says why.
 	Command string `json:"command,omitempty"`
+	Caution string `json:"caution,omitempty"`
+	// SinceNew marks an orphaned startup taint that the node has had since it was new.
+	SinceNew bool `json:"sinceNew,omitempty"`
+	// KeepsOff lists the first of the workloads that an overdue startup taint keeps off the node, and KeepsOffCount counts them all.
+	KeepsOff      []string `json:"keepsOff,omitempty"`
+	KeepsOffCount int      `json:"keepsOffCount,omitempty"`
 	// Remover names who should have removed an orphaned or deadlocked taint.
 	Remover string `json:"remover,omitempty"`
 	// CausedBy is the ID of the lost update that left an orphaned taint behind.
 	CausedBy string `json:"causedBy,omitempty"`
-	// Supersedes lists the IDs of the orphan findings that a deadlock replaces.
+	// Supersedes lists the IDs of the findings that this one replaces: a deadlock's orphans, or a cordon's mirror taint.
 	Supersedes []string `json:"supersedes,omitempty"`
 	// WindowSeconds is how long a scheduling gap stood open, or a fight went on.
 	WindowSeconds float64   `json:"windowSeconds,omitempty"`
@@ -128,6 +125,15 @@ type Finding struct {
 	Deadlock      *Deadlock `json:"deadlock,omitempty"`
 	// IgnoredBecause is the reason of the ignore rule that matched.
 	IgnoredBecause string `json:"ignoredBecause,omitempty"`
+	// Acknowledged is set by a live server, never by detection.
+	Acknowledged *Acknowledgement `json:"acknowledged,omitempty"`
+}
+
+// Acknowledgement says that somebody has taken a finding in hand, so that it no longer alerts.
+type Acknowledgement struct {
+	By     string    `json:"by"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason"`
 }
 
 // Party is one side of a finding, and its write.
@@ -167,6 +173,14 @@ const (
 	WebhookPatch   Cause = "webhook"
 	// StrippedTime is a write that sent another's taint without its timeAdded.
 	StrippedTime Cause = "stripped-time"
+	// ForeignUncordon is a program's lifting of a cordon that a person set.
+	ForeignUncordon Cause = "foreign-uncordon"
+	// CarriedUncordon is a patch about something else that also held unschedulable: false.
+	CarriedUncordon Cause = "carried-uncordon"
+	// ApplyWithoutSpec is an apply that left out the taints that its field manager had set.
+	ApplyWithoutSpec Cause = "apply-without-spec"
+	// LiteralList is a kubectl patch, apply or replace, which sends the list as it was typed.
+	LiteralList Cause = "literal-list"
 )
 
 // Race is the anatomy of a lost update.
@@ -196,7 +210,7 @@ type Version struct {
 type Harm struct {
 	// Bound were bound while a dropped taint was missing, and are not known to tolerate it.
 	Bound []string `json:"bound,omitempty"`
-	// Evicted were evicted while a resurrected NoExecute taint was on.
+	// Evicted were evicted while a resurrected NoExecute taint was on, or by a taint eviction.
 	Evicted []string `json:"evicted,omitempty"`
 }
 
@@ -207,8 +221,9 @@ type Deadlock struct {
 	// Chain leads from the blocking taint, link by link. If Cycle is set, its last link leads back to the first.
 	Chain []Link `json:"chain"`
 	Cycle bool   `json:"cycle"`
-	// AlsoBlocked lists the other workloads that the taint keeps off the node.
-	AlsoBlocked []string `json:"alsoBlocked,omitempty"`
+	// AlsoBlocked lists the first of the other workloads that the taint keeps off the node, and AlsoBlockedCount counts them all.
+	AlsoBlocked      []string `json:"alsoBlocked,omitempty"`
+	AlsoBlockedCount int      `json:"alsoBlockedCount,omitempty"`
 	// Toleration is the YAML to add to the remover's pod template.
 	Toleration string `json:"toleration"`
 }

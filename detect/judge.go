@@ -13,30 +13,7 @@ import (
 )
 
 // RulesVersion goes up whenever the same facts could give another verdict.
-const RulesVersion = 1
-
-// rules run in this order: an orphan points to a lost update, and a deadlock replaces orphans.
-var rules = []struct {
-	kind Kind
-	run  func(*judge)
-}{
-	{LostUpdate, findLostUpdates},
-	{DuplicateTaint, findDuplicates},
-	{RefusedTaint, findRefusals},
-	{OrphanedTaint, findOrphans},
-	{BootstrapDeadlock, findDeadlocks},
-	{SchedulingGap, findSchedulingGaps},
-	{TaintFight, findFights},
-}
-
-// Kinds lists every kind of finding.
-func Kinds() []Kind {
-	kinds := make([]Kind, len(rules))
-	for i, rule := range rules {
-		kinds[i] = rule.kind
-	}
-	return kinds
-}
+const RulesVersion = 2
 
 // Verdict is the judgement of one node name.
 type Verdict struct {
@@ -55,11 +32,11 @@ type Verdict struct {
 func (c *Cluster) Judge(facts []*timeline.Fact, now time.Time) Verdict {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	v := Verdict{Histories: timeline.Build(facts, timeline.Options{Gaps: c.gaps, BornNotReady: c.known.born()})}
+	v := Verdict{Histories: timeline.Build(facts, timeline.Options{GapIndex: c.gapIndex(), BornNotReady: c.known.born()})}
 	for _, h := range v.Histories {
 		j := &judge{track: newTrack(h), cluster: c, config: c.config, limits: c.config.limits, now: now, verdict: &v}
 		for _, rule := range rules {
-			rule.run(j)
+			rule.find(j)
 		}
 		j.findings = slices.DeleteFunc(j.findings, func(f *Finding) bool { return !j.reached(f.Time) })
 		v.Findings = slices.Grow(v.Findings, len(j.findings))
@@ -141,13 +118,9 @@ func (j *judge) context() *Cluster {
 	return j.cluster
 }
 
-// owns reports whether a writer changes a key on purpose. A person's kubectl has no habits.
+// owns reports whether a writer changes a key on purpose.
 func (j *judge) owns(w timeline.Writer, key string) bool {
-	if j.config.catalogue.find(key).removedBy(w) || slices.ContainsFunc(j.config.owners, func(o owner) bool { return o.covers(w, key) }) {
-		return true
-	}
-	habits := j.context().known.writers[w]
-	return habits != nil && habits.owned[key] && !w.IsKubectl()
+	return j.config.declaresOwner(w, key) || j.context().known.owns(w, key)
 }
 
 func (j *judge) habitsKnown(w timeline.Writer) bool {

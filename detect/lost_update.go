@@ -6,10 +6,19 @@ import (
 	"taintobserver/timeline"
 )
 
-// A lost update is a change of one taint that a write made without meaning to.
+// LostUpdate is a change of one taint that a write made without meaning to.
 // Removing another's taint is normal, and so is an unguarded write, so neither
 // is enough. The guard, an older list that explains the write, the writer's last
 // read, its habitual keys and the victim's reaction are weighed together.
+const LostUpdate Kind = "lost-update"
+
+var lostUpdateRule = Rule{
+	Kind: LostUpdate, Title: "Lost update",
+	Help:  "A write removed, brought back or changed a taint or a cordon without meaning to.",
+	Needs: []Need{NeedsNodeBodies},
+	find:  findLostUpdates, alertsFrom: Critical,
+}
+
 func findLostUpdates(j *judge) {
 	for i := 1; i < len(j.moves); i++ {
 		m := &j.moves[i]

@@ -11,10 +11,20 @@ import (
 	"taintobserver/timeline"
 )
 
-// An orphan is a taint that should have gone and that nobody will remove. It has
+// OrphanedTaint is a taint that should have gone and that nobody will remove. It has
 // one of four reasons, tried in this order: it was re-added after its remover had
 // finished; its owner marked bootstrap as completed; a removal failed; or it is
 // simply overdue. The first three wait out the grace time after their evidence.
+const OrphanedTaint Kind = "orphaned-taint"
+
+var orphanedTaintRule = Rule{
+	Kind: OrphanedTaint, Title: "Orphaned taint",
+	Help:      "A taint or a cordon should be gone, and nobody will remove it.",
+	StaysOpen: true, Needs: []Need{NeedsNodeBodies}, BuildsOn: []Kind{LostUpdate},
+	warns: func(f *Finding) bool { return f.Reason == ReasonOverdue && f.SinceNew },
+	find:  findOrphans,
+}
+
 func findOrphans(j *judge) {
 	for _, id := range j.ids {
 		stays := j.stays(id)
@@ -112,14 +122,7 @@ func (o orphan) remover() string {
 	if o.class == classTransient && o.on.attributed() {
 		return o.on.who()
 	}
-	var names []string
-	for w, habits := range o.context().known.writers {
-		if habits.owned[o.taint.Key] && !w.IsKubectl() && w != o.on.writer {
-			names = append(names, w.Name())
-		}
-	}
-	slices.Sort(names)
-	return cmp.Or(phrase.List(slices.Compact(names), 3), "the agent that it waits for")
+	return cmp.Or(phrase.List(o.context().ownersOf(o.taint.Key, o.on.writer), 3), "the agent that it waits for")
 }
 
 // lastFinish returns the latest earlier removal of the taint that was no lost update, or nil.

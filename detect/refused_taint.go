@@ -8,9 +8,18 @@ import (
 	"taintobserver/timeline"
 )
 
-// A refusal is a failed attempt to add a taint, other than a duplicate, where
+// RefusedTaint is a failed attempt to add a taint, other than a duplicate, where
 // nobody has added the taint by the end of the grace time and the node still
 // exists. kubectl is exempt, since its user saw the error.
+const RefusedTaint Kind = "refused-taint"
+
+var refusedTaintRule = Rule{
+	Kind: RefusedTaint, Title: "Refused taint",
+	Help:  "The apiserver refused to add a taint, and nobody added it later.",
+	Needs: []Need{NeedsNodeBodies},
+	find:  findRefusals,
+}
+
 func findRefusals(j *judge) {
 	var found attempts
 	for _, f := range j.Rejected {

@@ -8,8 +8,17 @@ import (
 	"taintobserver/timeline"
 )
 
-// A scheduling gap is a pod that was bound to a new node just before the node got
+// SchedulingGap is a pod that was bound to a new node just before the node got
 // a taint that it should have been born with, and that the pod does not tolerate.
+const SchedulingGap Kind = "scheduling-gap"
+
+var schedulingGapRule = Rule{
+	Kind: SchedulingGap, Title: "Scheduling gap",
+	Help:  "A pod was scheduled on a new node before its startup taint was added.",
+	Needs: []Need{NeedsNodeBodies, NeedsBindings},
+	find:  findSchedulingGaps,
+}
+
 func findSchedulingGaps(j *judge) {
 	if len(j.Pods) == 0 || len(j.moves) == 0 || j.moves[0].Kind != timeline.StepCreated {
 		return

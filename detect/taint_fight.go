@@ -9,8 +9,17 @@ import (
 	"taintobserver/timeline"
 )
 
-// A fight is a run of round trips of one taint, each an addition by one writer and
+// TaintFight is a run of round trips of one taint, each an addition by one writer and
 // a removal by another, guarded or not. One writer alone must be much faster to count.
+const TaintFight Kind = "taint-fight"
+
+var taintFightRule = Rule{
+	Kind: TaintFight, Title: "Taint fight",
+	Help:      "Two writers keep undoing each other.",
+	EndsQuiet: true, Needs: []Need{NeedsNodeBodies},
+	find: findFights,
+}
+
 func findFights(j *judge) {
 	for _, id := range j.ids {
 		if len(j.edits[id]) < 2*min(j.limits.FightTrips, j.limits.SoloFightTrips) {

@@ -105,7 +105,11 @@ type Retention struct {
 
 // IsContext reports whether facts of a kind are plentiful, and of no use once the rules' look-back has passed.
 func IsContext(kind timeline.Kind) bool {
-	return kind == timeline.KindRead || kind == timeline.KindBinding || kind == timeline.KindPod || kind == timeline.KindPodEnd
+	switch kind {
+	case timeline.KindRead, timeline.KindList, timeline.KindBinding, timeline.KindPod, timeline.KindPodEnd, timeline.KindPodStatus:
+		return true
+	}
+	return false
 }
 
 // ChangesOf returns the changes that appending facts makes, in the order of first mention.

@@ -1,6 +1,9 @@
 package timeline
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Actor is who sent a request, as logged.
 type Actor struct {
@@ -35,13 +38,12 @@ func (a *Actor) Writer() Writer {
 	if a == nil {
 		return Writer{}
 	}
-	program := a.UserAgent
-	for i := range len(program) {
-		if program[i] == '/' || program[i] == ' ' {
-			program = program[:i]
-			break
-		}
+	program, rest, _ := strings.Cut(a.UserAgent, " ")
+	// Every controller of Cluster API is a binary called manager, and names itself in the second word.
+	if strings.Contains(rest, ") cluster.x-k8s.io/") && rest[0] != '(' {
+		program, _, _ = strings.Cut(rest, " ")
 	}
+	program, _, _ = strings.Cut(program, "/")
 	return Writer{User: foldUser(a.User), Program: strings.TrimSuffix(program, ".exe")}
 }
 
@@ -65,6 +67,25 @@ func foldUser(user string) string {
 // IsKubectl reports whether a person's kubectl, or OpenShift's oc, sent the request.
 func (w Writer) IsKubectl() bool { return w.Program == "kubectl" || w.Program == "oc" }
 
+// humanClients are the programs, beside kubectl, that act on a person's key press. Web consoles pass on the browser's name.
+var humanClients = []string{"k9s", "Lens", "OpenLens", "Freelens", "headlamp", "Headlamp", "kdash", "dashboard", "Mozilla"}
+
+// IsPerson reports whether a human's client sent the request, under a user that is no service account and no node.
+func (w Writer) IsPerson() bool {
+	if strings.HasPrefix(w.User, serviceAccountPrefix) || strings.HasPrefix(w.User, nodeUserPrefix) || strings.HasSuffix(w.User, ".gserviceaccount.com") {
+		return false
+	}
+	return w.IsKubectl() || strings.HasPrefix(w.Program, "kubectl-") || strings.HasPrefix(w.Program, "kubectl.") || slices.Contains(humanClients, w.Program)
+}
+
+// IsNodeController reports whether the writer is the node lifecycle controller or its taint manager.
+func (w Writer) IsNodeController() bool {
+	return strings.HasSuffix(w.User, ":node-controller") || strings.HasSuffix(w.User, ":taint-eviction-controller") || w.User == "system:kube-controller-manager"
+}
+
+// sharedUsers are identities that a platform gives to many programs, so that only the user agent tells them apart.
+var sharedUsers = []string{"kubernetes-admin"}
+
 // Name returns a short name for people. Two writers can share one.
 func (w Writer) Name() string {
 	switch {
@@ -79,7 +100,7 @@ func (w Writer) Name() string {
 		return account
 	case strings.HasPrefix(w.User, nodeUserPrefix) && w.Program != "":
 		return w.Program
-	case w.User == "aksService" && w.Program != "":
+	case w.Program != "" && (w.User == "aksService" || slices.Contains(sharedUsers, w.User) && !w.IsPerson()):
 		return w.Program + " (" + w.User + ")"
 	case w.User == "":
 		return "an unknown writer"

@@ -12,6 +12,8 @@ import (
 type Options struct {
 	// Gaps are the cluster's KindGap facts that name no node.
 	Gaps []*Fact
+	// GapIndex holds more such gaps. One index for all nodes costs less than Gaps for each.
+	GapIndex *GapIndex
 	// BornNotReady says whether admission adds not-ready to new nodes, or is nil
 	// if that is not known. It matters only where a creation's response was not logged.
 	BornNotReady *bool
@@ -21,13 +23,10 @@ type Options struct {
 // order and repetition make no difference.
 func Build(facts []*Fact, opts Options) []*History {
 	facts = distinct(facts)
-	gaps := slices.Clone(opts.Gaps)
-	for _, f := range facts {
-		if f.Kind == KindGap {
-			gaps = append(gaps, f)
-		}
+	missing := [2]*GapIndex{opts.GapIndex, IndexGaps(facts)}
+	if len(opts.Gaps) > 0 {
+		missing[1] = IndexGaps(slices.Concat(opts.Gaps, facts))
 	}
-	missing := mergeGaps(gaps)
 	var histories []*History
 	for _, l := range splitLives(facts) {
 		h := l.history
@@ -151,6 +150,8 @@ func (l *life) add(f *Fact) {
 	switch f.Kind {
 	case KindBinding, KindPodEnd:
 		h.Pods = append(h.Pods, f)
+	case KindPodStatus:
+		h.PodStatuses = append(h.PodStatuses, f)
 	case KindRead:
 		h.Reads = append(h.Reads, f)
 		if f.State != nil && !f.Cached {

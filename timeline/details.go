@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -41,5 +42,6 @@ func (d *NodeDetails) edited(edit *NodeEdit) *NodeDetails {
 		next.Finalizers = *edit.Finalizers
 	}
 	next.ProviderID = next.ProviderID || edit.ProviderID
+	next.BootID = cmp.Or(edit.BootID, next.BootID)
 	return &next
 }

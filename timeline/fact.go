@@ -8,6 +8,7 @@ package timeline
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,10 @@ const (
 	KindPod Kind = "pod"
 	// KindPodEnd is a pod's eviction or deletion. It has a Node only if the event named one.
 	KindPodEnd Kind = "pod-end"
+	// KindPodStatus is a kubelet's report of whether Pod is Ready. It is kept only for pods that may be a DaemonSet's.
+	KindPodStatus Kind = "pod-status"
+	// KindList is a LIST of nodes by kubectl, which may go on to patch each of them. It has no Node.
+	KindList Kind = "list"
 	// KindWorkload is a DaemonSet's or Deployment's spec, or its deletion.
 	KindWorkload Kind = "workload"
 	// KindRule is a NodeReadinessRule's spec, or its deletion.
@@ -58,6 +63,8 @@ type Fact struct {
 	Gap      *Gap           `json:"gap,omitempty"`
 	// Cached marks a read with a resourceVersion parameter, which the apiserver may answer from a stale cache.
 	Cached bool `json:"cached,omitempty"`
+	// Note is text that a server attaches to a fact of its own making.
+	Note string `json:"note,omitempty"`
 }
 
 // Gap explains a KindGap fact.
@@ -105,3 +112,16 @@ func (f *Fact) IsNodeWrite() bool {
 func (f *Fact) LacksBody() bool {
 	return f.IsNodeWrite() && f.Write.Accepted() && f.Write.Verb != VerbDelete && f.Write.Request == nil && f.State == nil
 }
+
+// Evicts reports whether f is the act that evicted a pod. The kubelet or the garbage
+// collector deletes that pod again later, and that is no eviction.
+func (f *Fact) Evicts() bool {
+	if f.Kind != KindPodEnd || !f.Pod.Evicted {
+		return false
+	}
+	w := f.Actor.Writer()
+	return w.Program != "kubelet" && !strings.HasPrefix(w.User, nodeUserPrefix) && !strings.HasSuffix(w.User, ":pod-garbage-collector")
+}
+
+// ByTaintManager reports whether f is a pod's eviction for a NoExecute taint.
+func (f *Fact) ByTaintManager() bool { return f.Evicts() && f.Actor.Writer().IsNodeController() }

@@ -14,10 +14,13 @@ type History struct {
 	Steps []Step
 	// Rejected, Reads and Pods (bindings, and pods' ends) are in time order.
 	Rejected, Reads, Pods []*Fact
+	// PodStatuses are the KindPodStatus facts, in time order.
+	PodStatuses []*Fact
 	// BornNotReady is what later requests tell of a creation whose response was not logged, or nil.
 	BornNotReady *bool
 
-	gaps []span
+	// gaps are the cluster's, and the node's own.
+	gaps [2]*GapIndex
 }
 
 // StepKind says how a Step came about.
@@ -84,6 +87,8 @@ type Step struct {
 	Before, After Taints
 	// Sent is the list that the write asked for or, for ByWebhook, the one that the webhook was given.
 	Sent Taints
+	// WasCordoned and Cordoned are spec.unschedulable around the step. The lists never hold the cordon.
+	WasCordoned, Cordoned bool
 	// Known is false until the log has shown the node's list.
 	Known bool
 	// Unsure means that Before may be wrong: it follows a hole, a known gap or writes of unknown order.

@@ -6,6 +6,9 @@ import "time"
 // rule's bootstrap as finished. The rule's UID or name follows it.
 const MarkPrefix = "readiness.k8s.io/bootstrap-completed-"
 
+// CSIAnnotation is where the kubelet lists the CSI drivers that have registered on its node.
+const CSIAnnotation = "csi.volume.kubernetes.io/nodeid"
+
 // NodeState is the part of a Node that the rules need.
 type NodeState struct {
 	UID             string `json:"uid,omitempty"`
@@ -28,6 +31,10 @@ type NodeDetails struct {
 	ProviderID    bool     `json:"providerID,omitempty"`
 	Deleting      bool     `json:"deleting,omitempty"`
 	Finalizers    bool     `json:"finalizers,omitempty"`
+	// BootID changes with each reboot.
+	BootID string `json:"bootID,omitempty"`
+	// CSIDrivers are those that CSIAnnotation names, sorted.
+	CSIDrivers []string `json:"csiDrivers,omitempty"`
 }
 
 // Condition is a node condition's type and status. An entry of a patch that sets no status is not kept.

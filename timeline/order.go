@@ -70,7 +70,7 @@ func claim(f *Fact) int {
 		return 1
 	case required != 0:
 		return 4
-	case f.writesTaints():
+	case f.writesTaints() || f.mayCordon():
 		return 3
 	}
 	return 2

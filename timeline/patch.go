@@ -70,7 +70,8 @@ func (op PatchOp) setField(list Taints, at int) (Taints, bool) {
 		t.Effect = value
 	case "timeAdded":
 		added, err := time.Parse(time.RFC3339, value)
-		if err != nil && value != "" {
+		// An offset can push the year past what JSON can hold.
+		if year := added.UTC().Year(); err != nil && value != "" || year < 0 || year > 9999 {
 			return nil, false
 		}
 		t.TimeAdded = added.UTC().Truncate(time.Second)

@@ -19,6 +19,8 @@ type walker struct {
 	applier string
 	// setter last changed the list.
 	setter Writer
+	// cordonUnsure is unsure as it stood before the current fact.
+	cordoned, cordonKnown, cordonUnsure bool
 }
 
 func buildSteps(h *History, facts []placed, bornNotReady *bool) {
@@ -34,6 +36,8 @@ func buildSteps(h *History, facts []placed, bornNotReady *bool) {
 			}
 			w.details = w.details.edited(p.Write.Request.Sets)
 		}
+		first := len(h.Steps)
+		w.cordonUnsure = w.unsure
 		switch {
 		case p.creates():
 			w.create(p.Fact, facts[i+1:], bornNotReady)
@@ -46,6 +50,7 @@ func buildSteps(h *History, facts []placed, bornNotReady *bool) {
 		default:
 			w.write(p.Fact)
 		}
+		w.followCordon(p.Fact, first)
 		// A snapshot's date is only a guess, and an ambiguous write may not have been the last.
 		w.unsure = w.unsure || p.Kind == KindSnapshot || p.ambiguous && p.State == nil
 		w.noteDeletion(p.Fact, i == len(facts)-1)
@@ -55,7 +60,7 @@ func buildSteps(h *History, facts []placed, bornNotReady *bool) {
 
 func (w *walker) add(kind StepKind, f *Fact, after Taints) *Step {
 	step := Step{Kind: kind, Fact: f, Time: f.Completed, ResourceVersion: f.version(),
-		Before: w.list, After: after, Known: w.known, Unsure: w.unsure, Details: w.details}
+		Before: w.list, After: after, Known: w.known, Unsure: w.unsure, Details: w.details, WasCordoned: w.cordoned, Cordoned: w.cordoned}
 	if kind == StepBaseline {
 		step.Before, step.Known, step.Unsure, w.known = after, true, false, true
 	}

@@ -12,10 +12,25 @@ type Pod struct {
 	Name         string `json:"name,omitempty"`
 	GenerateName string `json:"generateName,omitempty"`
 	UID          string `json:"uid,omitempty"`
-	// Tolerations are set for KindPod, which is kept only when a body was logged.
+	// Tolerations are set for KindPod, which is kept only when a body was logged, and for an eviction that names its Node.
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
-	// Evicted marks a KindPodEnd by the eviction API or by the taint manager, as against a plain deletion.
+	// Evicted marks a KindPodEnd of a pod that the eviction API or the taint manager evicted. See Fact.Evicts.
 	Evicted bool `json:"evicted,omitempty"`
+	// Ready is the status that a KindPodStatus reports.
+	Ready bool `json:"ready,omitempty"`
+	// Placement is set for KindPod. It is nil in facts that were stored before it was kept.
+	Placement *Placement `json:"placement,omitempty"`
+}
+
+// Placement is what a pod's spec says of where it may run, and who made it. Pods of one workload share one.
+type Placement struct {
+	// Owner is the Kind/name of the pod's controller, if it has one.
+	Owner string `json:"owner,omitempty"`
+	// NodeName is set for a pod that bypasses the scheduler.
+	NodeName     string            `json:"nodeName,omitempty"`
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Affinity is the required node affinity.
+	Affinity *corev1.NodeSelector `json:"affinity,omitempty"`
 }
 
 // Workload is what decides where the pods of a DaemonSet or Deployment may run.
@@ -48,6 +63,10 @@ type ReadinessRule struct {
 	Taint   Taint  `json:"taint,omitzero"`
 	// Conditions hold the status that each condition must have before the taint is lifted.
 	Conditions []Condition `json:"conditions,omitempty"`
+	// AnyOf means that one of the conditions is enough.
+	AnyOf bool `json:"anyOf,omitempty"`
+	// Defaults hold the status to assume for a condition that the node lacks. Without one it is Unknown.
+	Defaults []Condition `json:"defaults,omitempty"`
 	// Continuous is false for the enforcement mode bootstrap-only.
 	Continuous   bool                  `json:"continuous,omitempty"`
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`

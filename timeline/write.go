@@ -63,7 +63,15 @@ type Request struct {
 	Taints     Taints `json:"taints,omitempty"`
 	// Ops are a JSON patch's operations on taints, in order.
 	Ops []PatchOp `json:"ops,omitempty"`
-	// FieldManager and Force come from an apply's query.
+	// Unschedulable is what the body says of spec.unschedulable, or nil if it leaves that alone.
+	Unschedulable *bool `json:"unschedulable,omitempty"`
+	// SetsOthers marks a patch that sets more than taints, spec.unschedulable and the node's identity.
+	SetsOthers bool `json:"setsOthers,omitempty"`
+	// NoSpec marks an apply that has no spec at all.
+	NoSpec bool `json:"noSpec,omitempty"`
+	// CSIDrivers are those that a write of the status puts in CSIAnnotation, sorted.
+	CSIDrivers []string `json:"csiDrivers,omitempty"`
+	// FieldManager and Force come from the query. kubectl names its subcommand there.
 	FieldManager string `json:"fieldManager,omitempty"`
 	Force        bool   `json:"force,omitempty"`
 	// Sets holds the request's other fields of interest. It is nil when there are none, or when the response was logged.
@@ -78,8 +86,9 @@ type NodeEdit struct {
 	Marks         []string           `json:"marks,omitempty"`
 	Unschedulable *bool              `json:"unschedulable,omitempty"`
 	// Finalizers says whether the node has any after the write; nil if the request does not tell.
-	Finalizers *bool `json:"finalizers,omitempty"`
-	ProviderID bool  `json:"providerID,omitempty"`
+	Finalizers *bool  `json:"finalizers,omitempty"`
+	ProviderID bool   `json:"providerID,omitempty"`
+	BootID     string `json:"bootID,omitempty"`
 }
 
 // Values of PatchOp.Index that name no position.

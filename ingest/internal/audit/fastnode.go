@@ -26,7 +26,7 @@ func fastNode(node jsonindex.Value, n *Node) bool {
 		case "spec":
 			c.spec(c.once(&n.HasSpec, v, jsonindex.Object), n)
 		case "status":
-			c.conditions(c.member(c.once(&status, v, jsonindex.Object), "conditions", jsonindex.Array), n)
+			c.nodeStatus(c.once(&status, v, jsonindex.Object), n)
 		}
 	}
 	n.sort()
@@ -35,6 +35,18 @@ func fastNode(node jsonindex.Value, n *Node) bool {
 	}
 	c.require(len(slices.Compact(n.Marks)) == len(n.Marks))
 	return !c.unusual
+}
+
+func (c *checker) nodeStatus(status jsonindex.Value, n *Node) {
+	var seen struct{ conditions, nodeInfo bool }
+	for v := range status.Members() {
+		switch v.Key() {
+		case "conditions":
+			c.conditions(c.once(&seen.conditions, v, jsonindex.Array), n)
+		case "nodeInfo":
+			n.BootID = c.member(c.once(&seen.nodeInfo, v, jsonindex.Object), "bootID", jsonindex.String).Text()
+		}
+	}
 }
 
 // member returns the one member of that name, if there is one.
@@ -64,6 +76,7 @@ func (c *checker) metadata(metadata jsonindex.Value, n *Node) {
 			n.Deleting = c.text(v) != ""
 		case "labels":
 			for label := range c.once(&seen.labels, v, jsonindex.Object).Members() {
+				n.Others = true
 				removed := label.Kind() == jsonindex.Null
 				c.require(removed || label.Kind() == jsonindex.String)
 				n.Labels = append(n.Labels, Label{Key: label.Key(), Value: label.Text(), Removed: removed})
@@ -71,16 +84,19 @@ func (c *checker) metadata(metadata jsonindex.Value, n *Node) {
 		case "annotations":
 			for annotation := range c.once(&seen.annotations, v, jsonindex.Object).Members() {
 				mark, isMark := strings.CutPrefix(annotation.Key(), timeline.MarkPrefix)
-				c.require(annotation.Kind() == jsonindex.String || annotation.Kind() == jsonindex.Null && !isMark)
-				if isMark {
+				isCSI := annotation.Key() == timeline.CSIAnnotation
+				c.require(annotation.Kind() == jsonindex.String || annotation.Kind() == jsonindex.Null && !isMark && !isCSI)
+				if n.Others = true; isMark {
 					n.Marks = append(n.Marks, mark)
+				} else if isCSI {
+					n.CSIDrivers = annotation.Text()
 				}
 			}
 		case "finalizers":
 			if v.Kind() != jsonindex.Null {
 				c.first(v)
 			}
-			n.Finalizers = FlagOf(!v.Empty())
+			n.Finalizers, n.Others = FlagOf(!v.Empty()), true
 		case "managedFields":
 			for entry := range c.once(&seen.managedFields, v, jsonindex.Array).Elements() {
 				c.managedFields(c.is(entry, jsonindex.Object), n)
@@ -119,6 +135,11 @@ func (c *checker) spec(spec jsonindex.Value, n *Node) {
 			n.Unschedulable = FlagOf(kind == jsonindex.True)
 		case "providerID":
 			n.ProviderID = c.text(v) != ""
+			c.require(n.ProviderID)
+			n.Others = true
+		case "podCIDR":
+			c.require(c.text(v) != "")
+			n.Others = true
 		case "$patch", "$retainKeys":
 			c.unusual = true
 		}

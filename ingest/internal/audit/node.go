@@ -21,8 +21,12 @@ type Node struct {
 	TaintManager         string
 	Created              time.Time
 	Deleting, ProviderID bool
-	Unschedulable        Flag
-	Finalizers           Flag
+	// Others is true when the body holds labels, annotations, finalizers, a providerID or a podCIDR.
+	Others bool
+	// CSIDrivers is the text of timeline.CSIAnnotation.
+	BootID, CSIDrivers string
+	Unschedulable      Flag
+	Finalizers         Flag
 	// Labels and Marks are sorted.
 	Labels     []Label
 	Marks      []string
@@ -116,11 +120,15 @@ type loggedNode struct {
 		Taints        field[[]LoggedTaint] `json:"taints"`
 		Unschedulable field[bool]          `json:"unschedulable"`
 		ProviderID    string               `json:"providerID"`
+		PodCIDR       string               `json:"podCIDR"`
 		Directive     string               `json:"$patch"`
 		RetainKeys    []string             `json:"$retainKeys"`
 	}] `json:"spec"`
 	Status struct {
 		Conditions []timeline.Condition `json:"conditions"`
+		NodeInfo   struct {
+			BootID string `json:"bootID"`
+		} `json:"nodeInfo"`
 	} `json:"status"`
 }
 
@@ -145,8 +153,11 @@ func referenceNode(data []byte, n *Node) bool {
 		for key, value := range meta.Annotations {
 			if mark, ok := strings.CutPrefix(key, timeline.MarkPrefix); ok && value != nil {
 				n.Marks = append(n.Marks, mark)
+			} else if key == timeline.CSIAnnotation && value != nil {
+				n.CSIDrivers = *value
 			}
 		}
+		n.Others = len(meta.Labels) > 0 || len(meta.Annotations) > 0 || meta.Finalizers.present
 		if meta.Finalizers.present {
 			n.Finalizers = FlagOf(len(meta.Finalizers.value) > 0)
 		}
@@ -166,7 +177,8 @@ func referenceNode(data []byte, n *Node) bool {
 	if spec.Unschedulable.present || replaced {
 		n.Unschedulable = FlagOf(spec.Unschedulable.value)
 	}
-	n.ProviderID = spec.ProviderID != ""
+	n.ProviderID, n.BootID = spec.ProviderID != "", in.Status.NodeInfo.BootID
+	n.Others = n.Others || n.ProviderID || spec.PodCIDR != ""
 	for _, c := range in.Status.Conditions {
 		if c.Status != "" {
 			n.Conditions = append(n.Conditions, c)

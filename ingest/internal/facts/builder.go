@@ -39,7 +39,7 @@ func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) (
 	node := e.Resource == "nodes" && e.Group == ""
 	switch e.Verb {
 	case "create", "update", "patch", "delete", "deletecollection":
-	case "get":
+	case "get", "list":
 		if !node || e.Completed.IsZero() {
 			return out, nil
 		}

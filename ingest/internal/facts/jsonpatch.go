@@ -27,6 +27,7 @@ func (b *Builder) jsonPatch(body audit.Body, rest *audit.Node) *timeline.Request
 }
 
 func gather(o audit.Operation, rest *audit.Node) {
+	rest.Others = rest.Others || o.Op != "test" && o.Path != "/spec/unschedulable" && o.Path != "/metadata/resourceVersion"
 	var n audit.Node
 	if !o.Node(&n) {
 		return
@@ -41,6 +42,7 @@ func gather(o audit.Operation, rest *audit.Node) {
 	rest.Conditions = append(rest.Conditions, n.Conditions...)
 	rest.Marks = append(rest.Marks, n.Marks...)
 	slices.Sort(rest.Marks)
+	rest.BootID, rest.CSIDrivers = cmp.Or(n.BootID, rest.BootID), cmp.Or(n.CSIDrivers, rest.CSIDrivers)
 	rest.ProviderID = rest.ProviderID || n.ProviderID
 	rest.Unschedulable = cmp.Or(n.Unschedulable, rest.Unschedulable)
 	if o.Op == "remove" && strings.HasPrefix(o.Path, "/metadata/finalizers/") {

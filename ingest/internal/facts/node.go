@@ -16,6 +16,8 @@ func (b *Builder) node() {
 	switch b.event.Verb {
 	case "get":
 		b.nodeRead()
+	case "list":
+		b.nodeList()
 	case "deletecollection":
 		b.nodeCollectionDelete()
 	default:
@@ -31,6 +33,14 @@ func (b *Builder) nodeRead() {
 	f := b.add(timeline.KindRead, e.Name)
 	f.Cached = param(e.URI, "resourceVersion") != ""
 	f.State = b.State(e.Response)
+}
+
+// nodeList keeps only kubectl's, since a controller goes on to watch. Later pages show the nodes as the first did.
+func (b *Builder) nodeList() {
+	e := b.event
+	if accepted(e) && (&timeline.Actor{UserAgent: e.UserAgent}).Writer().IsKubectl() && param(e.URI, "continue") == "" {
+		b.add(timeline.KindList, "")
+	}
 }
 
 // State returns what a whole Node holds, or nil if the body is none.
@@ -133,6 +143,14 @@ func (b *Builder) nodeRequest(w *timeline.Write, withEdit bool) *timeline.Reques
 	if r.SetsTaints {
 		r.Taints = b.taints(n.Taints)
 	}
+	if w.Status {
+		if r.Form != timeline.FormObject {
+			r.CSIDrivers = b.csiDrivers(n.CSIDrivers)
+		}
+	} else {
+		r.Unschedulable, r.SetsOthers = pointer(n.Unschedulable), n.Others && r.Form != timeline.FormObject
+		r.FieldManager = b.String(param(e.URI, "fieldManager"))
+	}
 	if withEdit {
 		r.Sets = b.edit(w, n)
 	}
@@ -150,7 +168,7 @@ func (b *Builder) mergeOrApply(n *audit.Node) *timeline.Request {
 	if manager == "" && uri != "" || manager == "kubectl-patch" || manager == "kubectl-client-side-apply" {
 		return r
 	}
-	r.Form, r.FieldManager = timeline.FormApply, b.String(manager)
+	r.Form, r.FieldManager, r.NoSpec = timeline.FormApply, b.String(manager), !n.HasSpec
 	r.Force, _ = strconv.ParseBool(param(uri, "force"))
 	return r
 }
@@ -172,11 +190,12 @@ func (b *Builder) edit(w *timeline.Write, n *audit.Node) *timeline.NodeEdit {
 		b.key = b.key[:0]
 		b.key.conditions(n.Conditions)
 		edit.Conditions = b.conditionList(string(b.key), n.Conditions)
+		edit.BootID = b.String(n.BootID)
 	}
 	if !w.Status {
 		edit.Unschedulable, edit.ProviderID = pointer(n.Unschedulable), n.ProviderID
 	}
-	if edit.Labels == nil && edit.Conditions == nil && edit.Marks == nil && edit.Unschedulable == nil && edit.Finalizers == nil && !edit.ProviderID {
+	if edit.Labels == nil && edit.Conditions == nil && edit.Marks == nil && edit.Unschedulable == nil && edit.Finalizers == nil && !edit.ProviderID && edit.BootID == "" {
 		return nil
 	}
 	return new(edit)
@@ -225,6 +244,11 @@ type object struct {
 		UID               string `json:"uid"`
 		ResourceVersion   string `json:"resourceVersion"`
 		DeletionTimestamp string `json:"deletionTimestamp"`
+		Owners            []struct {
+			Kind       string `json:"kind"`
+			Name       string `json:"name"`
+			Controller bool   `json:"controller"`
+		} `json:"ownerReferences"`
 	} `json:"metadata"`
 }
 

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"encoding/binary"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,6 +35,7 @@ type pool struct {
 	conditions      table[string, []timeline.Condition]
 	details         table[string, *timeline.NodeDetails]
 	tolerationLists table[string, []corev1.Toleration]
+	placements      table[string, *timeline.Placement]
 	key             key
 }
 
@@ -128,6 +130,8 @@ func (p *pool) nodeDetails(n *audit.Node) *timeline.NodeDetails {
 	conditionsEnd := len(p.key)
 	p.key.time(n.Created)
 	p.key.flags(n.Unschedulable == audit.True, n.ProviderID, n.Deleting, n.Finalizers == audit.True)
+	p.key.text(n.BootID)
+	p.key.text(n.CSIDrivers)
 	for _, mark := range n.Marks {
 		p.key.text(mark)
 	}
@@ -144,7 +148,18 @@ func (p *pool) nodeDetails(n *audit.Node) *timeline.NodeDetails {
 		ProviderID:    n.ProviderID,
 		Deleting:      n.Deleting,
 		Finalizers:    n.Finalizers == audit.True,
+		BootID:        p.String(n.BootID),
+		CSIDrivers:    p.csiDrivers(n.CSIDrivers),
 	})
+}
+
+// csiDrivers returns the keys of the kubelet's annotation, which maps each driver to its name for the node.
+func (p *pool) csiDrivers(annotation string) []string {
+	var nodeIDs map[string]string
+	if annotation == "" || audit.Unmarshal([]byte(annotation), &nodeIDs) != nil {
+		return nil
+	}
+	return p.stringList(slices.Sorted(maps.Keys(nodeIDs)))
 }
 
 func (k *key) conditions(list []timeline.Condition) {

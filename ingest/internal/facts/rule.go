@@ -16,7 +16,9 @@ type loggedRule struct {
 		Conditions []struct {
 			Type           string `json:"type"`
 			RequiredStatus string `json:"requiredStatus"`
+			DefaultStatus  string `json:"defaultStatus"`
 		} `json:"conditions"`
+		ConditionPolicy string                `json:"conditionPolicy"`
 		EnforcementMode string                `json:"enforcementMode"`
 		NodeSelector    *metav1.LabelSelector `json:"nodeSelector"`
 	} `json:"spec"`
@@ -31,9 +33,13 @@ func (b *Builder) Rule(body audit.Body) *timeline.ReadinessRule {
 	rule := &timeline.ReadinessRule{
 		Name: b.String(in.Metadata.Name), UID: b.String(in.Metadata.UID), Deleted: in.Metadata.DeletionTimestamp != "",
 		Taint: in.Spec.Taint.Taint(), Continuous: in.Spec.EnforcementMode != "bootstrap-only", NodeSelector: in.Spec.NodeSelector,
+		AnyOf: in.Spec.ConditionPolicy == "anyOf",
 	}
 	for _, c := range in.Spec.Conditions {
 		rule.Conditions = append(rule.Conditions, timeline.Condition{Type: b.String(c.Type), Status: b.String(c.RequiredStatus)})
+		if c.DefaultStatus != "" {
+			rule.Defaults = append(rule.Defaults, timeline.Condition{Type: b.String(c.Type), Status: b.String(c.DefaultStatus)})
+		}
 	}
 	return rule
 }

@@ -11,6 +11,12 @@ import (
 	"taintobserver/timeline"
 )
 
+type loggedAffinity struct {
+	Node struct {
+		Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+	} `json:"nodeAffinity"`
+}
+
 type loggedWorkload struct {
 	object
 	Spec struct {
@@ -20,11 +26,7 @@ type loggedWorkload struct {
 				Tolerations  []corev1.Toleration `json:"tolerations"`
 				NodeSelector map[string]string   `json:"nodeSelector"`
 				HostNetwork  bool                `json:"hostNetwork"`
-				Affinity     struct {
-					Node struct {
-						Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
-					} `json:"nodeAffinity"`
-				} `json:"affinity"`
+				Affinity     loggedAffinity      `json:"affinity"`
 			} `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`

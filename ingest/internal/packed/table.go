@@ -55,6 +55,9 @@ type writeKey struct {
 	webhooks                                       list[timeline.WebhookPatch]
 	ops                                            list[timeline.PatchOp]
 	sets                                           *timeline.NodeEdit
+	unschedulable                                  *bool
+	csiDrivers                                     list[string]
+	setsOthers, noSpec                             bool
 	code                                           int
 	status, hasRequest, guarded, setsTaints, force bool
 	verb                                           timeline.Verb
@@ -70,6 +73,7 @@ func keyOf(w *timeline.Write) writeKey {
 	if r := w.Request; r != nil {
 		key.hasRequest, key.form, key.guarded, key.setsTaints = true, r.Form, r.ResourceVersion != 0, r.SetsTaints
 		key.taints, key.ops, key.fieldManager, key.force, key.sets = listOf(r.Taints), listOf(r.Ops), r.FieldManager, r.Force, r.Sets
+		key.unschedulable, key.csiDrivers, key.setsOthers, key.noSpec = r.Unschedulable, listOf(r.CSIDrivers), r.SetsOthers, r.NoSpec
 	}
 	return key
 }

@@ -78,9 +78,21 @@ func Taints(taints timeline.Taints) string {
 	return strings.Join(names, ", ")
 }
 
-// Change returns "+ key=value:Effect", "- key:Effect" or "~ key=new:Effect (was old)".
+// Taint returns key:Effect, or "the cordon".
+func Taint(t timeline.Taint) string {
+	if t.IsCordon() {
+		return "the cordon"
+	}
+	return t.ID().String()
+}
+
+// Change returns "+ key=value:Effect", "- key:Effect" or "~ key=new:Effect (was old)", and for the cordon "cordoned" or "uncordoned".
 func Change(c timeline.Change) string {
 	switch {
+	case c.Taint.IsCordon() && c.Op == timeline.Added:
+		return "cordoned"
+	case c.Taint.IsCordon():
+		return "uncordoned"
 	case c.Op == timeline.Added:
 		return "+ " + c.Taint.String()
 	case c.Op == timeline.Removed:

@@ -93,9 +93,13 @@ type Entry struct {
 	Changes []timeline.Change `json:"changes,omitempty"`
 	// Taints is the node's list after the entry.
 	Taints timeline.Taints `json:"taints"`
+	// Cordoned is spec.unschedulable after the entry. Changes hold a change of it, and Taints never does.
+	Cordoned bool `json:"cordoned,omitempty"`
 	// Code and Message are a rejection's. Message also explains a hole or an unattributed change.
 	Code    int    `json:"code,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Duplicates are the taints that a rejection names as repeated.
+	Duplicates timeline.Taints `json:"duplicates,omitempty"`
 	// Pod is the namespace/name of a bound or evicted pod.
 	Pod string `json:"pod,omitempty"`
 	// Findings are the IDs of the findings that begin here.

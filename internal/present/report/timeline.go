@@ -23,10 +23,11 @@ func entries(h *timeline.History) []Entry {
 	list := []Entry{}
 	others := slices.Concat(h.Rejected, h.Pods)
 	slices.SortStableFunc(others, func(a, b *timeline.Fact) int { return a.Completed.Compare(b.Completed) })
-	current, known := timeline.Taints{}, false
+	current, known, cordoned := timeline.Taints{}, false, false
 	addOthers := func(before time.Time, rest bool) {
 		for ; len(others) > 0 && (rest || others[0].Completed.Before(before)); others = others[1:] {
 			if e, ok := otherEntry(others[0], current, known); ok {
+				e.Cordoned = cordoned
 				list = append(list, e)
 			}
 		}
@@ -35,10 +36,10 @@ func entries(h *timeline.History) []Entry {
 		s := &h.Steps[i]
 		addOthers(s.Time, false)
 		quiet := s.Kind == timeline.StepWritten && !s.Changed() && (s.Mechanism == "" || s.Mechanism == timeline.ByUnknown || s.Mechanism == timeline.ByPut)
-		if quiet || s.Kind == timeline.StepBaseline && known {
+		if (quiet || s.Kind == timeline.StepBaseline && known) && s.Cordoned == cordoned && s.WasCordoned == cordoned {
 			continue
 		}
-		current, known = append(timeline.Taints{}, s.After...), s.Known
+		current, known, cordoned = append(timeline.Taints{}, s.After...), s.Known, s.Cordoned
 		list = append(list, stepEntry(s, current))
 	}
 	addOthers(time.Time{}, true)
@@ -55,7 +56,7 @@ func newEntry(kind string, f *timeline.Fact, taints timeline.Taints) Entry {
 
 func stepEntry(s *timeline.Step, taints timeline.Taints) Entry {
 	e := newEntry(string(s.Kind), s.Fact, taints)
-	e.Time, e.Mechanism, e.Guard, e.Changes = s.Time, s.Mechanism, s.Guard, s.Changes()
+	e.Time, e.Mechanism, e.Guard, e.Changes, e.Cordoned = s.Time, s.Mechanism, s.Guard, s.ChangesWithCordon(), s.Cordoned
 	e.ResourceVersion = phrase.Version(s.ResourceVersion)
 	if w := s.Writer(); w == (timeline.Writer{}) {
 		e.Writer, e.User, e.UserAgent = "", "", ""
@@ -86,7 +87,7 @@ func otherEntry(f *timeline.Fact, current timeline.Taints, known bool) (Entry, b
 	}
 	w := f.Write
 	e := newEntry(EntryRejected, f, current)
-	e.Mechanism, e.Guard, e.Code, e.Message = w.Mechanism(), w.Guard(), w.Code, w.Message
+	e.Mechanism, e.Guard, e.Code, e.Message, e.Duplicates = w.Mechanism(), w.Guard(), w.Code, w.Message, w.Duplicates
 	if w.Request != nil && (known || w.Verb == timeline.VerbCreate) {
 		if sent, ok := w.Request.Apply(current); ok {
 			e.Changes = timeline.Diff(current, sent)

@@ -25,6 +25,15 @@ func (b *builder) pod(f *timeline.Fact) {
 	case f.Kind == timeline.KindPod:
 		b.target("create", "", "pods", p.Namespace, p.Name, "")
 		setRequest(b, pod)
+	case f.Kind == timeline.KindPodStatus:
+		b.target("patch", "", "pods", p.Namespace, p.Name, "status")
+		ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse}
+		if p.Ready {
+			ready.Status = corev1.ConditionTrue
+		}
+		setRequest(b, corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{ready}}})
+	case f.ByTaintManager() && f.Node == "":
+		b.target("delete", "", "pods", p.Namespace, p.Name, "")
 	case p.Evicted && f.Node == "":
 		b.target("create", "", "pods", p.Namespace, p.Name, "eviction")
 	default:
@@ -88,6 +97,7 @@ const ruleGroup, ruleVersion, ruleResource = "readiness.node.x-k8s.io", "v1alpha
 type requirement struct {
 	Type           string `json:"type"`
 	RequiredStatus string `json:"requiredStatus"`
+	DefaultStatus  string `json:"defaultStatus,omitempty"`
 }
 
 type ruleBody struct {
@@ -95,6 +105,7 @@ type ruleBody struct {
 	Metadata metav1.ObjectMeta `json:"metadata"`
 	Spec     struct {
 		Conditions      []requirement         `json:"conditions"`
+		ConditionPolicy string                `json:"conditionPolicy,omitempty"`
 		EnforcementMode string                `json:"enforcementMode"`
 		NodeSelector    *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 		Taint           timeline.Taint        `json:"taint"`
@@ -112,8 +123,12 @@ func (b *builder) rule(r *timeline.ReadinessRule) {
 	if r.Continuous {
 		body.Spec.EnforcementMode = "continuous"
 	}
+	if r.AnyOf {
+		body.Spec.ConditionPolicy = "anyOf"
+	}
+	defaults := &timeline.NodeDetails{Conditions: r.Defaults}
 	for _, c := range r.Conditions {
-		body.Spec.Conditions = append(body.Spec.Conditions, requirement{c.Type, c.Status})
+		body.Spec.Conditions = append(body.Spec.Conditions, requirement{c.Type, c.Status, defaults.Condition(c.Type)})
 	}
 	setResponse(b, body)
 }

@@ -161,7 +161,9 @@ func (b *builder) fill(f *timeline.Fact) {
 		if f.Cached {
 			b.RequestURI += "?resourceVersion=0"
 		}
-	case timeline.KindBinding, timeline.KindPod, timeline.KindPodEnd:
+	case timeline.KindList:
+		b.target("list", "", "nodes", "", "", "")
+	case timeline.KindBinding, timeline.KindPod, timeline.KindPodEnd, timeline.KindPodStatus:
 		b.pod(f)
 	case timeline.KindWorkload:
 		b.workload(f.Workload)

@@ -1,11 +1,13 @@
 package witness
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,6 +34,9 @@ type nodeBody struct {
 	Spec   *nodeSpec `json:"spec,omitempty"`
 	Status struct {
 		Conditions []timeline.Condition `json:"conditions,omitempty"`
+		NodeInfo   struct {
+			BootID string `json:"bootID,omitempty"`
+		} `json:"nodeInfo,omitzero"`
 	} `json:"status,omitzero"`
 }
 
@@ -50,14 +55,29 @@ func listOf(taints timeline.Taints) *timeline.Taints {
 	return new(append(timeline.Taints{}, taints...))
 }
 
+func (n *nodeBody) annotate(key, value string) {
+	if n.Metadata.Annotations == nil {
+		n.Metadata.Annotations = map[string]string{}
+	}
+	n.Metadata.Annotations[key] = value
+}
+
+func (n *nodeBody) nameDrivers(drivers []string) {
+	nodeIDs := map[string]string{}
+	for _, driver := range drivers {
+		nodeIDs[driver] = withheld
+	}
+	if text, err := json.Marshal(nodeIDs); err == nil && len(drivers) > 0 {
+		n.annotate(timeline.CSIAnnotation, string(text))
+	}
+}
+
 func (n *nodeBody) apply(edit *timeline.NodeEdit) {
 	n.Metadata.Labels, n.Status.Conditions, n.Spec.Unschedulable = edit.Labels, edit.Conditions, edit.Unschedulable
 	for _, mark := range edit.Marks {
-		if n.Metadata.Annotations == nil {
-			n.Metadata.Annotations = map[string]string{}
-		}
-		n.Metadata.Annotations[timeline.MarkPrefix+mark] = "true"
+		n.annotate(timeline.MarkPrefix+mark, "true")
 	}
+	n.Status.NodeInfo.BootID = edit.BootID
 	if edit.Finalizers != nil {
 		n.Metadata.Finalizers = &[]string{}
 		if *edit.Finalizers {
@@ -77,7 +97,7 @@ func stateBody(f *timeline.Fact) nodeBody {
 	if d == nil {
 		return n
 	}
-	edit := timeline.NodeEdit{Labels: map[string]*string{}, Conditions: d.Conditions, Marks: d.Marks, ProviderID: d.ProviderID}
+	edit := timeline.NodeEdit{Labels: map[string]*string{}, Conditions: d.Conditions, Marks: d.Marks, ProviderID: d.ProviderID, BootID: d.BootID}
 	for name, value := range d.Labels {
 		edit.Labels[name] = &value
 	}
@@ -88,6 +108,7 @@ func stateBody(f *timeline.Fact) nodeBody {
 		edit.Finalizers = &d.Finalizers
 	}
 	n.apply(&edit)
+	n.nameDrivers(d.CSIDrivers)
 	if n.Metadata.CreationTimestamp = d.Created; d.Deleting {
 		n.Metadata.DeletionTimestamp = f.Completed.Truncate(time.Second)
 	}
@@ -147,8 +168,19 @@ func outcome(f *timeline.Fact) *metav1.Status {
 }
 
 func (b *builder) nodeRequest(node string, r *timeline.Request) {
+	if r.Form == timeline.FormApply {
+		b.RequestURI += "?" + url.Values{"fieldManager": {r.FieldManager}, "force": {strconv.FormatBool(r.Force)}}.Encode()
+	} else if strings.HasPrefix(r.FieldManager, "kubectl-") {
+		b.RequestURI += "?" + url.Values{"fieldManager": {r.FieldManager}}.Encode()
+	}
 	if r.Form == timeline.FormJSONPatch {
 		ops := b.patchOps(r.Ops)
+		if r.Unschedulable != nil {
+			ops = append(ops, patchOp{Op: "add", Path: "/spec/unschedulable", Value: marshal(b, *r.Unschedulable)})
+		}
+		if r.SetsOthers {
+			ops = append(ops, patchOp{Op: "add", Path: "/metadata/annotations/" + withheld, Value: marshal(b, withheld)})
+		}
 		if r.ResourceVersion != 0 {
 			ops = append([]patchOp{{Op: "test", Path: "/metadata/resourceVersion", Value: marshal(b, phrase.Version(r.ResourceVersion))}}, ops...)
 		}
@@ -159,9 +191,6 @@ func (b *builder) nodeRequest(node string, r *timeline.Request) {
 	if r.Form != timeline.FormMerge {
 		n.TypeMeta, n.Metadata.Name = nodeType, node
 	}
-	if r.Form == timeline.FormApply {
-		b.RequestURI += "?" + url.Values{"fieldManager": {r.FieldManager}, "force": {strconv.FormatBool(r.Force)}}.Encode()
-	}
 	n.Metadata.ResourceVersion = phrase.Version(r.ResourceVersion)
 	if r.SetsTaints {
 		n.Spec.Taints = listOf(r.Taints)
@@ -169,7 +198,11 @@ func (b *builder) nodeRequest(node string, r *timeline.Request) {
 	if r.Sets != nil {
 		n.apply(r.Sets)
 	}
-	if *n.Spec == (nodeSpec{}) {
+	n.Spec.Unschedulable = cmp.Or(r.Unschedulable, n.Spec.Unschedulable)
+	if n.nameDrivers(r.CSIDrivers); r.SetsOthers {
+		n.annotate(withheld, withheld)
+	}
+	if *n.Spec == (nodeSpec{}) && (r.Form != timeline.FormApply || r.NoSpec) {
 		n.Spec = nil
 	}
 	setRequest(b, n)
