@@ -14,6 +14,8 @@ type KeyInfo struct {
 	Catalogued bool
 	// Lasting means that the taint is meant to stay: it is permanent, or has no class. A cordon is not lasting.
 	Lasting bool
+	// Continuous marks a startup taint that follows a check all through a node's life, and UntilReady one that is right until the node is Ready.
+	Continuous, UntilReady bool
 	// Remover is the catalogue's name for who removes the taint, if it has one.
 	Remover string
 	// Owners are the names of the programs that were seen to change the key on purpose, sorted.
@@ -25,7 +27,8 @@ func (c *Cluster) Key(key string) KeyInfo {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	e, class := c.config.catalogue.find(key), c.classOf(key)
-	return KeyInfo{Class: string(class), Catalogued: e != nil, Lasting: lasting(key, class), Remover: e.removerName(), Owners: c.ownersOf(key, timeline.Writer{})}
+	return KeyInfo{Class: string(class), Catalogued: e != nil, Lasting: lasting(key, class),
+		Continuous: e != nil && e.Continuous, UntilReady: e != nil && e.UntilReady, Remover: e.removerName(), Owners: c.ownersOf(key, timeline.Writer{})}
 }
 
 // Owns reports whether a writer changes a key on purpose: by the catalogue, the config or its habits.

@@ -11,6 +11,7 @@ import (
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/present/witness"
+	"taintobserver/internal/repair"
 	"taintobserver/internal/replay"
 )
 
@@ -19,6 +20,7 @@ type archive interface {
 	Timeline(ctx context.Context, cluster, node string) (report.Timeline, error)
 	Writers(ctx context.Context, cluster string) (report.Writers, error)
 	Finding(ctx context.Context, idOrPrefix string) (detect.Finding, error)
+	Repairs(ctx context.Context, cluster string, nodes []string) (repair.List, error)
 	Witness(ctx context.Context, id string, anonymize bool, w io.Writer) error
 }
 

@@ -54,14 +54,18 @@ workloads, pods, and the service accounts of well-known programs keep their name
 				return err
 			}
 		}
-		switch out := cmd.OutOrStdout(); output.value {
-		case formatJSON:
+		out := cmd.OutOrStdout()
+		if output.value == formatJSON {
 			return printJSON(out, f)
-		case formatMarkdown:
-			return text.Markdown(out, f)
-		default:
-			return text.Explain(out, f, text.StyleFor(out))
 		}
+		list, err := source.Repairs(cmd.Context(), f.Cluster, []string{f.Node})
+		if err != nil {
+			warn(cmd, "the node's repair is not shown: "+err.Error())
+		}
+		if output.value == formatMarkdown {
+			return text.Markdown(out, f, list.Repairs)
+		}
+		return text.Explain(out, f, list.Repairs, text.StyleFor(out))
 	}
 	return cmd
 }

@@ -57,7 +57,7 @@ Exit status:
 			err = printReport(out, shown.Report)
 		} else {
 			hidden := len(result.Report.Findings) - len(shown.Report.Findings)
-			err = text.Report(out, shown.Report, text.Options{Style: text.StyleFor(out), All: *all, Hidden: hidden})
+			err = text.Report(out, shown.Report, text.Options{Style: text.StyleFor(out), All: *all, Hidden: hidden, Repairs: result.Repairs})
 		}
 		if err != nil {
 			return err

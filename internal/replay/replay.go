@@ -12,6 +12,7 @@ import (
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
 	"taintobserver/internal/present/report"
+	"taintobserver/internal/repair"
 	"taintobserver/timeline"
 )
 
@@ -27,6 +28,8 @@ type Options struct {
 type Result struct {
 	Report  report.Report
 	Writers []detect.WriterStats
+	// Repairs are those of the damaged nodes, by cluster and name.
+	Repairs []repair.Repair
 	Logs    []*ingest.ClusterLog
 	Config  *detect.Config
 
@@ -86,8 +89,12 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 			facts := log.Facts(node)
 			v := cluster.Judge(facts, log.Counts.Last)
 			share := report.NodeCounts(facts, v.Histories)
+			plan := repair.Plan(v, cluster)
 			mu.Lock()
 			defer mu.Unlock()
+			if !plan.Empty() {
+				r.Repairs = append(r.Repairs, plan)
+			}
 			total, findings = total.Plus(share), append(findings, v.Findings)
 			if r.Writers = append(r.Writers, v.Writers...); len(r.Writers) == cap(r.Writers) && len(r.Writers) > 1024 {
 				r.Writers = slices.Grow(append(r.Writers[:0], detect.MergeWriters(r.Writers)...), 1024)
@@ -104,6 +111,7 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 		r.Report.Findings = []detect.Finding{}
 	}
 	detect.Sort(r.Report.Findings)
+	repair.Sort(r.Repairs)
 	return r, nil
 }
 

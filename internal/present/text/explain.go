@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
 	"taintobserver/detect"
 	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/repair"
 )
 
 type field struct{ name, value string }
@@ -60,13 +62,14 @@ func particulars(f *detect.Finding) []field {
 	return fields
 }
 
-// Explain writes one finding in full.
-func Explain(w io.Writer, f detect.Finding, style Style) error {
+// Explain writes one finding in full, with its node's repair if that is among the given ones.
+func Explain(w io.Writer, f detect.Finding, repairs []repair.Repair, style Style) error {
 	from, to := f.Time, f.Time
 	if len(f.Evidence) > 0 {
 		from, to = f.Evidence[0].Time, f.Evidence[len(f.Evidence)-1].Time
 	}
 	p := newPrinter(w, style, from, to)
+	p.repairs = byFinding(repairs)
 	p.incident(incident{&f})
 	p.line()
 	const nameWidth = 17
@@ -77,7 +80,7 @@ func Explain(w io.Writer, f detect.Finding, style Style) error {
 }
 
 // Markdown writes one finding for a bug report.
-func Markdown(w io.Writer, f detect.Finding) error {
+func Markdown(w io.Writer, f detect.Finding, repairs []repair.Repair) error {
 	out := bufio.NewWriter(w)
 	section := func(name, text string) {
 		if text != "" {
@@ -106,8 +109,16 @@ func Markdown(w io.Writer, f detect.Finding) error {
 	if f.Deadlock != nil {
 		codeBlock(out, f.Deadlock.Toleration)
 	}
-	if f.Command != "" {
-		codeBlock(out, f.Command)
+	if r := byFinding(repairs)[f.ID]; r != nil {
+		if r.Mends(f.ID) {
+			section("Mend the node", mendText(r))
+			codeBlock(out, r.Command)
+		}
+		for _, left := range r.Left {
+			if r.Mends(f.ID) || slices.Contains(left.Findings, f.ID) {
+				section("Left alone", leftText(left))
+			}
+		}
 	}
 	section("Note", ignoredText(&f))
 	fmt.Fprint(out, "\n| | |\n|---|---|\n")

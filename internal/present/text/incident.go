@@ -63,6 +63,7 @@ func (p *printer) incident(in incident) {
 	p.heading(in[0], title(in[0]), in[0].ID)
 	p.account(in)
 	p.advice(in)
+	p.mend(in)
 }
 
 // podsNamed is how many pods or workloads a sentence lists.
@@ -167,9 +168,6 @@ func (p *printer) advice(in incident) {
 	p.section("Fix", strings.Join(distinct(in, func(f *detect.Finding) string { return f.Fix }), " "))
 	if first.Deadlock != nil {
 		p.verbatim("", strings.Split(first.Deadlock.Toleration, "\n")...)
-	}
-	if first.Command != "" && first.ResolvedAt == nil {
-		p.verbatim("Clear", first.Command)
 	}
 	p.section("Note", ignoredText(first))
 }

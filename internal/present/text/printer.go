@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/repair"
 )
 
 // Style is how text is laid out. The zero value is plain text of the default width.
@@ -61,6 +62,8 @@ type printer struct {
 	style Style
 	// layout holds the date only when the output spans several days.
 	layout string
+	// repairs holds each node's repair, by the ids of the findings that it mends or leaves.
+	repairs map[string]*repair.Repair
 }
 
 func newPrinter(w io.Writer, style Style, from, to time.Time) *printer {
@@ -95,15 +98,22 @@ func spaces(n int) cell { return cell{text: strings.Repeat(" ", max(n, 0))} }
 
 // paragraph wraps text after a label, with a hanging indent.
 func (p *printer) paragraph(label cell, text string) {
-	indent := label.width()
+	for _, row := range p.wrap(label.width(), text) {
+		p.line(label, cell{text: row})
+		label = spaces(label.width())
+	}
+}
+
+// wrap splits text into rows that fit after an indent.
+func (p *printer) wrap(indent int, text string) []string {
+	var rows []string
 	var row strings.Builder
 	used := 0
 	for word := range strings.SplitSeq(text, " ") {
 		size := cell{text: word}.width()
 		if used > 0 && indent+used+1+size > p.style.Width {
-			p.line(label, cell{text: row.String()})
+			rows, used = append(rows, row.String()), 0
 			row.Reset()
-			label, used = spaces(indent), 0
 		}
 		if used > 0 {
 			row.WriteByte(' ')
@@ -112,7 +122,7 @@ func (p *printer) paragraph(label cell, text string) {
 		row.WriteString(word)
 		used += size
 	}
-	p.line(label, cell{text: row.String()})
+	return append(rows, row.String())
 }
 
 // labelWidth is the indent of the text in a labelled section.

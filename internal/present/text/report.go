@@ -10,6 +10,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
+	"taintobserver/internal/repair"
 )
 
 // Options adjust the text of a report.
@@ -19,11 +20,14 @@ type Options struct {
 	All bool
 	// Hidden is the number of findings that filters left out.
 	Hidden int
+	// Repairs are shown with the findings that they mend.
+	Repairs []repair.Repair
 }
 
 // Report writes findings, which must be worst first, and then a summary.
 func Report(w io.Writer, r report.Report, opts Options) error {
 	p := newPrinter(w, opts.Style, r.Coverage.From, r.Coverage.To)
+	p.repairs = byFinding(opts.Repairs)
 	p.blindness(r.Coverage)
 	findings := pointers(r.Findings)
 	abridged := false
@@ -77,8 +81,11 @@ func (p *printer) story(s *story) (abridged bool) {
 		return true
 	}
 	if len(s.incidents) == 1 {
-		p.incident(worst)
+		p.heading(first, title(first), first.ID)
+		p.account(worst)
+		p.advice(worst)
 		p.aftermath(s.aftermath)
+		p.mend(slices.Concat(findings, s.aftermath))
 		return false
 	}
 	p.heading(first, storyTitle(findings), "")
@@ -99,6 +106,7 @@ func (p *printer) story(s *story) (abridged bool) {
 			p.section("", fix)
 		}
 	}
+	p.mend(slices.Concat(findings, s.aftermath))
 	p.line()
 	p.table(label("More"), p.repeatRows(s.incidents[1:]))
 	return true
@@ -179,14 +187,8 @@ func (p *printer) aftermath(orphans []*detect.Finding) {
 		first := group[0]
 		p.section("Stuck", fmt.Sprintf("%s behind the orphaned taint %s (%s), since %s had already lifted it and does so only once.",
 			phrase.Count(len(distinct(group, nodeOf)), "node"), first.Taint.ID(), phrase.List(distinct(group, func(f *detect.Finding) string { return f.ID }), 1), first.Remover))
-		open := slices.DeleteFunc(slices.Clone(group), func(f *detect.Finding) bool { return f.ResolvedAt != nil })
-		switch len(open) {
-		case 0:
+		if !slices.ContainsFunc(group, func(f *detect.Finding) bool { return f.ResolvedAt == nil }) {
 			p.section("", "It has since been cleared.")
-		case 1:
-			p.verbatim("Clear", open[0].Command)
-		default:
-			p.verbatim("Clear", open[0].Command, fmt.Sprintf("and %d more: --kind %s --all", len(open)-1, detect.OrphanedTaint))
 		}
 	}
 }

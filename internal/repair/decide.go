@@ -1,0 +1,204 @@
+package repair
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"taintobserver/detect"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// The values of detect.KeyInfo.Class that matter here.
+const (
+	startup   = "bootstrap"
+	condition = "condition"
+)
+
+// decide gives each fault that must be left alone its reason. Removals come last, since they depend on what stays missing.
+func (n node) decide(faults []*fault) {
+	var missing []string
+	for _, f := range faults {
+		switch f.whyLeft = n.whyNoChange(f); f.undo.Op {
+		case timeline.Added:
+			f.whyLeft = cmp.Or(f.whyLeft, n.whyNotPutBack(f))
+			staysMissing := f.whyLeft != "" || f.Confidence == detect.Low
+			if staysMissing && f.key.Lasting && f.Taint.Blocks() && f.Kind != detect.RefusedTaint {
+				missing = append(missing, f.Taint.String())
+			}
+		case timeline.Altered:
+			f.whyLeft = cmp.Or(f.whyLeft, whyNotChangedBack(f))
+		}
+	}
+	for _, f := range faults {
+		if f.undo.Op != timeline.Removed {
+			continue
+		}
+		if f.whyLeft = cmp.Or(f.whyLeft, n.whyNotRemoved(f)); f.whyLeft == "" && f.Taint.Blocks() && missing != nil {
+			f.whyLeft = "The node still lacks " + phrase.List(missing, 3) + ", so without this the wrong pods could be scheduled on it. " +
+				"Add what is missing first, or make sure that it is not needed."
+		}
+	}
+}
+
+func (n node) whyNoChange(f *fault) string {
+	if validation.IsDNS1123Subdomain(n.life.Node) != nil {
+		return "No real node can have this name. Check where the log came from."
+	}
+	for i := range n.findings {
+		if fight := &n.findings[i]; fight.Kind == detect.TaintFight && n.isOpen(fight) && fight.Taint.ID() == f.Taint.ID() {
+			return "Writers keep undoing each other's change of it, and would undo a repair too. End that first: finding " + fight.ID + "."
+		}
+	}
+	return ""
+}
+
+// owner names who set or removed the taint on purpose.
+func (f *fault) owner() string {
+	if f.Victim != nil {
+		return f.Victim.Writer
+	}
+	return cmp.Or(phrase.List(f.key.Owners, 3), "its owner")
+}
+
+func (f *fault) remover() string { return cmp.Or(f.Remover, f.key.Remover, "the program that removes it") }
+
+func (n node) whyNotPutBack(f *fault) string {
+	switch {
+	case f.Kind == detect.RefusedTaint:
+		return "The apiserver refused this taint, so the node never had it. Mend the cause of the refusal, and let its writer add it."
+	case f.Taint.IsCordon():
+		return n.whyNotCordoned(f)
+	case f.key.Class == condition:
+		return "The node controller adds this taint by itself while the node's state calls for it. If it does not, read the log of kube-controller-manager."
+	case f.key.Class == startup:
+		return "It is a startup taint, and " + f.remover() + " may have finished with this node, so it would stay for ever. " +
+			"Check that what it waits for is running on the node, and cordon the node if not."
+	case !f.key.Lasting:
+		return "This taint is only meant to stay for a while, and its time may be over. Check whether " + f.owner() + " still needs it."
+	case f.Taint.Effect == timeline.NoExecute:
+		return "Adding a NoExecute taint evicts the pods that do not tolerate it. Check which pods run on the node, drain it if need be, and add the taint yourself."
+	case n.replaced(f):
+		return "The node has since been given this key with another effect, which may be meant to replace it. Check which of them is wanted."
+	}
+	return ""
+}
+
+// replaced reports whether the key has been added with another effect since the taint was lost.
+func (n node) replaced(f *fault) bool {
+	return slices.ContainsFunc(n.stepsAfter(f.Finding), func(s timeline.Step) bool {
+		return slices.ContainsFunc(s.Changes(), func(c timeline.Change) bool {
+			return c.Op == timeline.Added && c.Taint.Key == f.Taint.Key && n.last.After.Has(c.Taint.ID())
+		})
+	})
+}
+
+// whyNotCordoned looks for a sign that the cordon's time is over. Nobody would lift it again then.
+func (n node) whyNotCordoned(f *fault) string {
+	later := n.stepsAfter(f.Finding)
+	for i := range later {
+		s := &later[i]
+		if s.Kind != timeline.StepWritten || f.Victim == nil || s.Writer().Name() != f.Victim.Writer {
+			continue
+		}
+		if r := s.Fact.Write.Request; r != nil && r.Form != timeline.FormObject && r.Unschedulable != nil && !*r.Unschedulable {
+			return f.owner() + " has since tried to uncordon the node, so the cordon is no longer wanted. Check the pods that were scheduled in between."
+		}
+	}
+	if f.Victim == nil || (&timeline.Actor{User: f.Victim.User, UserAgent: f.Victim.UserAgent}).Writer().IsPerson() {
+		return ""
+	}
+	var boots []string
+	for i := range n.life.Steps {
+		if s := &n.life.Steps[i]; !s.Time.Before(f.Victim.Time) && s.Details != nil && s.Details.BootID != "" {
+			boots = append(boots, s.Details.BootID)
+		}
+	}
+	if len(slices.Compact(boots)) > 1 {
+		return "The node has rebooted since " + f.owner() + " cordoned it, so that work may be done, and nobody would uncordon it again. Check the log of " + f.owner() + "."
+	}
+	return ""
+}
+
+func whyNotChangedBack(f *fault) string {
+	switch {
+	case f.undo.Taint.Value == f.undo.Was.Value:
+		return "Only its timeAdded is wrong, which changes nothing for scheduling. Check anything that counts time from it."
+	case f.Taint.Effect == timeline.NoExecute:
+		return "Changing the value of a NoExecute taint evicts the pods that tolerate only the present one. Check the pods on the node, then set " + f.undo.Taint.String() + " yourself."
+	case !f.key.Lasting:
+		return "This taint is only meant to stay for a while. Check whether " + f.owner() + " still needs " + f.undo.Taint.String() + "."
+	}
+	return ""
+}
+
+func (n node) whyNotRemoved(f *fault) string {
+	for _, finding := range f.findings {
+		if finding.Kind == detect.BootstrapDeadlock {
+			return "The node is not ready for pods yet. Add the toleration to " + finding.Workload + ", and the taint will be removed in the usual way."
+		}
+		if finding.Caution != "" {
+			return finding.Caution
+		}
+	}
+	switch {
+	case f.key.Class == condition:
+		return n.whyConditionStays(f)
+	case f.key.Class == startup:
+		return n.whyStartupTaintStays(f)
+	case f.onlyOverdue() && !f.key.Catalogued && !f.Taint.IsCordon():
+		return "Other nodes lost this taint sooner, but its cause may still hold here. Check with " + f.remover() + " before you remove it."
+	}
+	return ""
+}
+
+func (n node) whyConditionStays(f *fault) string {
+	wanted, known := n.last.Details.CallsFor(f.Taint.Key)
+	switch {
+	case f.Taint.Key == timeline.UnschedulableKey:
+		wanted, known = n.last.Cordoned, true
+	case timeline.ConditionOf(f.Taint.Key) == "Ready":
+		// The node controller trades not-ready and unreachable for each other while the node is down.
+		wanted = n.last.Details.Condition("Ready") != "True"
+	}
+	if known && !wanted {
+		return ""
+	}
+	return "The node's state may call for this taint now, and the node controller removes it when that ends. Check with kubectl describe node."
+}
+
+// whyStartupTaintStays asks for proof that the remover has finished: it removed the taint, or surely tried to, or marked the node as done.
+func (n node) whyStartupTaintStays(f *fault) string {
+	cameBack := slices.ContainsFunc(f.findings, func(f *detect.Finding) bool {
+		return f.Confidence != detect.Low && (f.Change == detect.Resurrected || f.Reason == detect.ReasonReAdded)
+	})
+	ready := n.last.Details.Condition("Ready")
+	switch {
+	case f.key.UntilReady && ready != "" && ready != "True":
+		return "The node is not Ready, so this startup taint may be doing its job. Check what the node is waiting for."
+	case cameBack && f.key.Continuous, !cameBack && f.Confidence != detect.High, f.onlyOverdue():
+		return "This startup taint may be doing its job. Check that what it waits for is running on the node, and read the log of " + f.remover() + "."
+	}
+	return ""
+}
+
+func (f *fault) onlyOverdue() bool {
+	return !slices.ContainsFunc(f.findings, func(f *detect.Finding) bool { return f.Reason != detect.ReasonOverdue })
+}
+
+// note says what to know before a fault is mended.
+func (f *fault) note() string {
+	switch {
+	case f.Culprit != nil && f.Culprit.Webhook != "":
+		return "The webhook " + f.Culprit.Webhook + " may change this patch too. Fix it first, or check the node afterwards."
+	case f.onlyOverdue():
+		return "Check first that " + f.remover() + " is no longer at work on the node."
+	case f.Taint.IsCordon() && f.undo.Op == timeline.Added:
+		return "Check first that " + f.owner() + " still wants the node cordoned."
+	case f.Confidence != detect.High:
+		return "It is not certain that " + phrase.Taint(f.Taint) + " is wrong. Read finding " + f.ID + " first."
+	}
+	return ""
+}

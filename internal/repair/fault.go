@@ -1,0 +1,99 @@
+package repair
+
+import (
+	"slices"
+
+	"taintobserver/detect"
+	"taintobserver/timeline"
+)
+
+// node is the living Node object that a repair is for.
+type node struct {
+	life     *timeline.History
+	last     *timeline.Step
+	cluster  *detect.Cluster
+	findings []detect.Finding
+}
+
+// fault is one taint, or the cordon, that is wrong now.
+type fault struct {
+	// Finding is the surest of findings.
+	*detect.Finding
+	findings []*detect.Finding
+	key      detect.KeyInfo
+	// undo is the change that would put the taint right, and whyLeft the reason not to make it.
+	undo    timeline.Change
+	whyLeft string
+}
+
+func (f *fault) ids() []string {
+	var ids []string
+	for _, finding := range f.findings {
+		if finding.Confidence != detect.Low {
+			ids = append(ids, finding.ID)
+		}
+	}
+	return ids
+}
+
+// faults gathers the open findings by taint, worst first.
+func (n node) faults() []*fault {
+	var faults []*fault
+	byTaint := map[timeline.TaintID]*fault{}
+	for i := range n.findings {
+		finding := &n.findings[i]
+		if !n.isOpen(finding) {
+			continue
+		}
+		undo, wrong := n.undo(finding)
+		if !wrong {
+			continue
+		}
+		f := byTaint[finding.Taint.ID()]
+		if f == nil {
+			f = &fault{Finding: finding, key: n.cluster.Key(finding.Taint.Key), undo: undo}
+			byTaint[finding.Taint.ID()], faults = f, append(faults, f)
+		} else if finding.Confidence.Rank() > f.Confidence.Rank() {
+			f.Finding, f.undo = finding, undo
+		}
+		f.findings = append(f.findings, finding)
+	}
+	return faults
+}
+
+func (n node) isOpen(f *detect.Finding) bool {
+	sameObject := f.NodeUID == n.life.UID || f.NodeUID == "" || n.life.UID == ""
+	return f.Status == detect.Open && sameObject
+}
+
+// undo returns the change that a finding calls for. It is false for one that left no damage on the node, or none that is still there.
+func (n node) undo(f *detect.Finding) (change timeline.Change, wrong bool) {
+	current, on := n.last.AfterWithCordon().Find(f.Taint.ID())
+	switch {
+	case f.Change == detect.Dropped, f.Kind == detect.MissingTaint, f.Kind == detect.RefusedTaint && f.Reason != detect.ReasonPrevented:
+		change, wrong = timeline.Change{Op: timeline.Added, Taint: f.Taint}, !on
+	case f.Change == detect.Resurrected, f.Kind == detect.OrphanedTaint, f.Kind == detect.BootstrapDeadlock:
+		change, wrong = timeline.Change{Op: timeline.Removed, Taint: current}, on
+	case f.Change == detect.Altered && f.Race != nil:
+		right, known := f.Race.Before.Find(f.Taint.ID())
+		change, wrong = timeline.Change{Op: timeline.Altered, Taint: right, Was: current}, on && known && !right.Equal(current)
+	}
+	return change, wrong && !n.changedSince(f)
+}
+
+// changedSince reports whether somebody has changed the taint after the finding. A stored finding can be older than the history.
+func (n node) changedSince(f *detect.Finding) bool {
+	return slices.ContainsFunc(n.stepsAfter(f), func(s timeline.Step) bool {
+		return slices.ContainsFunc(s.ChangesWithCordon(), func(c timeline.Change) bool {
+			return c.Taint.ID() == f.Taint.ID() && (c.Op != timeline.Altered || f.Change == detect.Altered)
+		})
+	})
+}
+
+func (n node) stepsAfter(f *detect.Finding) []timeline.Step {
+	at := len(n.life.Steps)
+	for at > 0 && n.life.Steps[at-1].Time.After(f.Time) {
+		at--
+	}
+	return n.life.Steps[at:]
+}
