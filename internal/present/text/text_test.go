@@ -43,7 +43,7 @@ func TestTextFromTheLogStaysText(t *testing.T) {
 		text.Writers(&terminal, report.Writers{Writers: result.Writers}, text.Style{}),
 	}
 	for _, f := range result.Report.Findings {
-		errs = append(errs, text.Explain(&terminal, f, text.Style{}), text.Markdown(&markdown, f))
+		errs = append(errs, text.Explain(&terminal, f, nil, text.Style{}), text.Markdown(&markdown, f, nil))
 	}
 	for _, err := range errs {
 		if err != nil {

@@ -1,0 +1,173 @@
+package repair_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"taintobserver/ingest"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/internal/repair"
+	"taintobserver/internal/replay"
+	"taintobserver/test/testrig"
+	fake "taintobserver/test/testrig/fakeapiserver"
+	"taintobserver/timeline"
+)
+
+var (
+	operator       = fake.Controller("operator")
+	monitor        = fake.Controller("monitor")
+	karpenter      = fake.Controller("karpenter")
+	nodeController = fake.Controller("node-controller")
+	admin          = fake.Kubectl("admin")
+)
+
+const (
+	unregistered = "karpenter.sh/unregistered"
+	cilium       = "node.cilium.io/agent-not-ready"
+	notReady     = "node.kubernetes.io/not-ready"
+)
+
+func judge(t *testing.T, c *fake.Cluster) *replay.Result {
+	t.Helper()
+	result, err := replay.Judge(t.Context(), []*ingest.ClusterLog{c.Log()}, nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+// brief words repairs as "+ pool; - stuck; left other".
+func brief(repairs []repair.Repair) string {
+	var parts []string
+	for _, r := range repairs {
+		for _, c := range r.Changes {
+			parts = append(parts, phrase.Change(c))
+		}
+		for _, left := range r.Left {
+			parts = append(parts, "left "+phrase.Taint(left.Taint))
+		}
+	}
+	slices.Sort(parts)
+	return strings.ReplaceAll(strings.Join(parts, "; "), ":NoSchedule", "")
+}
+
+// clobber has a writer make its edits, and the operator undo them from an older list.
+func clobber(n *fake.Node, by *timeline.Actor, edits ...string) {
+	old := n.Read(operator)
+	n.Edit(by, edits...)
+	n.WriteFrom(old, operator, "+busy")
+}
+
+func TestWhatIsMendedAndWhatIsLeft(t *testing.T) {
+	for name, story := range map[string]struct {
+		tell      func(*fake.Cluster)
+		want, why string
+	}{
+		"a lasting taint is put back with its value": {func(c *fake.Cluster) { clobber(c.Node("n"), monitor, "+pool=a") }, "+ pool=a", ""},
+		"a resurrected taint is removed":             {func(c *fake.Cluster) { clobber(c.Node("n", "disk:NoExecute"), monitor, "-disk:NoExecute") }, "- disk:NoExecute", ""},
+		"a value is changed back":                    {func(c *fake.Cluster) { clobber(c.Node("n", "pool=a"), monitor, "+pool=b") }, `~ pool=b (was "a")`, ""},
+		"a NoExecute value is not":                   {func(c *fake.Cluster) { clobber(c.Node("n", "pool=a:NoExecute"), monitor, "+pool=b:NoExecute") }, "left pool:NoExecute", "evicts"},
+		"a NoExecute taint is not put back":          {func(c *fake.Cluster) { clobber(c.Node("n"), monitor, "+pool:NoExecute") }, "left pool:NoExecute", "evicts"},
+		"a transient taint is not put back":          {func(c *fake.Cluster) { clobber(c.Node("n"), karpenter, "+karpenter.sh/disrupted") }, "left karpenter.sh/disrupted", "karpenter still needs"},
+		"a condition taint is not put back":          {func(c *fake.Cluster) { clobber(c.Node("n"), nodeController, "+"+notReady) }, "left " + notReady, "node controller"},
+		"one patch mends all of a write": {func(c *fake.Cluster) {
+			clobber(c.Node("n", unregistered), karpenter, "-"+unregistered, "+pool", "+"+cilium)
+			c.Wait(time.Hour)
+		}, "+ pool; - " + unregistered + "; left " + cilium, "may have finished"},
+		"nothing is lifted while a lasting taint stays missing": {func(c *fake.Cluster) {
+			clobber(c.Node("n", unregistered), karpenter, "-"+unregistered, "+pool:NoExecute")
+		}, "left " + unregistered + "; left pool:NoExecute", "still lacks pool:NoExecute"},
+		"an overdue startup taint may be doing its job": {func(c *fake.Cluster) {
+			c.Node("n", cilium)
+			c.Wait(time.Hour)
+		}, "left " + cilium, ""},
+		"a startup taint whose removal was denied is lifted": {func(c *fake.Cluster) {
+			n := c.Node("n", unregistered)
+			n.Refuse(karpenter, fake.Guarded(n.View, "-"+unregistered), http.StatusForbidden, "denied")
+			c.Wait(time.Hour)
+		}, "- " + unregistered, ""},
+		"a resurrected condition taint is removed": {func(c *fake.Cluster) { clobber(c.Node("n", notReady), nodeController, "-"+notReady) }, "- " + notReady, ""},
+		"but not when the node is down again": {func(c *fake.Cluster) {
+			n := c.Node("n", notReady)
+			clobber(n, nodeController, "-"+notReady)
+			n.Report("Ready", "Unknown")
+		}, "left " + notReady, "describe node"},
+		"a taint that was replaced is not put back": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			clobber(n, monitor, "+pool")
+			n.Edit(admin, "+pool:PreferNoSchedule")
+		}, "left pool", "another effect"},
+		"a refused taint is not added": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			n.Refuse(monitor, fake.Guarded(n.View, "+disk"), http.StatusForbidden, "denied")
+			c.Wait(time.Hour)
+		}, "left disk", "refused"},
+		"a node that its owner mended needs nothing": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			clobber(n, monitor, "+pool")
+			n.Edit(monitor, "+pool")
+		}, "", ""},
+		"a node that was replaced needs nothing": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			clobber(n, monitor, "+pool")
+			c.Lose(false, n.Delete(admin))
+			c.Node("n")
+		}, "", ""},
+		"a name that no node has gets no command": {func(c *fake.Cluster) { clobber(c.Node("$(reboot)"), monitor, "+pool") }, "left pool", "name"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := fake.New()
+			story.tell(c)
+			result := judge(t, c)
+			if got := brief(result.Repairs); got != story.want || len(result.Report.Findings) == 0 {
+				t.Fatalf("got %q from %d findings, want %q", got, len(result.Report.Findings), story.want)
+			}
+			for _, r := range result.Repairs {
+				if (r.Command == "") != (len(r.Changes) == 0) || (r.Command == "") != (len(r.Findings) == 0) {
+					t.Errorf("the command %q does not fit the changes %v and findings %v", r.Command, r.Changes, r.Findings)
+				}
+				if story.why != "" && !slices.ContainsFunc(r.Left, func(l repair.Left) bool { return strings.Contains(l.Why, story.why) }) {
+					t.Errorf("no reason says %q: %v", story.why, r.Left)
+				}
+			}
+		})
+	}
+}
+
+func TestAQuoteFromTheLogCannotEndTheCommand(t *testing.T) {
+	c := fake.New()
+	clobber(c.Node("n"), monitor, "+pool='; reboot; '")
+	if command := judge(t, c).Repairs[0].Command; strings.Count(command, "'") != 2 || !strings.HasSuffix(command, "]'") {
+		t.Error(command)
+	}
+}
+
+func TestWithoutAUIDThePatchSaysSo(t *testing.T) {
+	c := fake.New()
+	clobber(c.Node("n"), monitor, "+pool")
+	c.DropResponses()
+	r := judge(t, c).Repairs[0]
+	if r.Patch[0].Op != "test" || r.Patch[0].Path != "/spec/taints" || !strings.Contains(strings.Join(r.Notes, " "), "uid") {
+		t.Errorf("%s\n%q", r.Command, r.Notes)
+	}
+}
+
+func replayCapture(t *testing.T, path string) *replay.Result {
+	t.Helper()
+	result, err := replay.Run(t.Context(), []string{path}, replay.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func TestHealthyCapturesNeedNoRepair(t *testing.T) {
+	for _, name := range []string{"healthy", "real-karpenter", "duplicate-unreachable", "late-taint"} {
+		if repairs := replayCapture(t, testrig.Capture(name)).Repairs; len(repairs) > 0 {
+			t.Errorf("%s: %s", name, brief(repairs))
+		}
+	}
+}
