@@ -18,6 +18,8 @@ type Options struct {
 	FallbackCluster string
 	// NotAfter, if set, is the latest believable time. A later event is counted as Future, and gives no fact and no time.
 	NotAfter time.Time
+	// KeepFuture keeps the facts of such events, for a caller that records what it drops.
+	KeepFuture bool
 }
 
 // Batch is what a stretch of input gave.

@@ -24,7 +24,7 @@ var (
 )
 
 func (o Options) decoding() decode.Options {
-	return decode.Options{Cluster: o.Cluster, FallbackCluster: cmp.Or(o.FallbackCluster, DefaultCluster), NotAfter: o.NotAfter}
+	return decode.Options{Cluster: o.Cluster, FallbackCluster: cmp.Or(o.FallbackCluster, DefaultCluster), NotAfter: o.NotAfter, KeepFuture: o.KeepFuture}
 }
 
 // job is a chunk on its way from the reader, through a decoder, to the sink.

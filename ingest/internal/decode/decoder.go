@@ -30,6 +30,7 @@ var errNesting = fmt.Errorf("envelopes are nested more than %d deep", maxNesting
 type Options struct {
 	Cluster, FallbackCluster string
 	NotAfter                 time.Time
+	KeepFuture               bool
 }
 
 // Decoder is not safe for concurrent use. The zero value works.
@@ -221,7 +222,11 @@ func (d *Decoder) accept(event jsonindex.Value, cluster string) error {
 	}
 	if !d.opts.NotAfter.IsZero() && e.Completed.After(d.opts.NotAfter) {
 		d.result.addFuture(cluster)
-		return nil
+		var err error
+		if d.opts.KeepFuture {
+			d.result.Facts, err = d.builder.Append(d.result.Facts, e, cluster)
+		}
+		return err
 	}
 	known := len(d.result.Facts)
 	var err error
