@@ -52,35 +52,46 @@ func reject(status int, format string, args ...any) error {
 	return &rejection{status, fmt.Sprintf(format, args...)}
 }
 
+// route is one method and path, with the right that it needs and the parameters that it takes.
+type route struct {
+	pattern    string
+	right      auth.Right
+	handle     func(*API, http.ResponseWriter, request) error
+	parameters []string
+}
+
+var routes = []route{
+	{"GET /api/v1/findings", auth.Read, (*API).findings, []string{"cluster", "node", "kind", "status", "minSeverity", "minConfidence", "since", "until", "limit", "next"}},
+	{"GET /api/v1/findings/{id}", auth.Read, (*API).finding, nil},
+	{"GET /api/v1/findings/{id}/witness", auth.Read, (*API).witness, []string{"anonymize"}},
+	{"GET /api/v1/clusters/{cluster}/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
+	{"GET /api/v1/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
+	{"POST /api/v1/clusters/{cluster}/snapshot", auth.Send, (*API).snapshot, []string{"at"}},
+	{"GET /api/v1/writers", auth.Read, (*API).writers, []string{"cluster"}},
+	{"GET /api/v1/coverage", auth.Read, (*API).coverage, []string{"cluster"}},
+	{"GET /api/v1/status", auth.Read, (*API).status, nil},
+}
+
 // Register adds the routes.
 func (a *API) Register(mux *http.ServeMux) {
 	a.turn = make(chan struct{}, 1)
-	route := func(pattern string, right auth.Right, handle func(http.ResponseWriter, request) error, parameters ...string) {
-		mux.Handle(pattern, gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	for _, route := range routes {
+		mux.Handle(route.pattern, gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
-			caller, err := a.Authorize(r, right, r.PathValue("cluster"))
+			caller, err := a.Authorize(r, route.right, r.PathValue("cluster"))
 			for name := range r.URL.Query() {
-				if err == nil && !slices.Contains(parameters, name) {
-					err = reject(http.StatusBadRequest, "unknown parameter %q; this route takes %q", name, parameters)
+				if err == nil && !slices.Contains(route.parameters, name) {
+					err = reject(http.StatusBadRequest, "unknown parameter %q; this route takes %q", name, route.parameters)
 				}
 			}
 			if err == nil {
-				err = handle(w, request{r, caller})
+				err = route.handle(a, w, request{r, caller})
 			}
 			if err != nil && r.Context().Err() == nil {
 				a.fail(w, err)
 			}
 		})))
 	}
-	route("GET /api/v1/findings", auth.Read, a.findings, "cluster", "node", "kind", "status", "minSeverity", "minConfidence", "since", "until", "limit", "next")
-	route("GET /api/v1/findings/{id}", auth.Read, a.finding)
-	route("GET /api/v1/findings/{id}/witness", auth.Read, a.witness, "anonymize")
-	route("GET /api/v1/clusters/{cluster}/nodes/{node}/timeline", auth.Read, a.timeline)
-	route("GET /api/v1/nodes/{node}/timeline", auth.Read, a.timeline)
-	route("POST /api/v1/clusters/{cluster}/snapshot", auth.Send, a.snapshot, "at")
-	route("GET /api/v1/writers", auth.Read, a.writers, "cluster")
-	route("GET /api/v1/coverage", auth.Read, a.coverage, "cluster")
-	route("GET /api/v1/status", auth.Read, a.status)
 	mux.HandleFunc("GET /api/", func(w http.ResponseWriter, r *http.Request) {
 		a.fail(w, reject(http.StatusNotFound, "no route for GET %s", r.URL.Path))
 	})
