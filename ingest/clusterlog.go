@@ -1,12 +1,10 @@
 package ingest
 
 import (
-	"bytes"
 	"cmp"
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 
 	"taintobserver/ingest/internal/packed"
 	"taintobserver/timeline"
@@ -53,7 +51,7 @@ const longList = 256
 func (l *ClusterLog) Add(f *timeline.Fact) {
 	if f.Node == "" {
 		if n := len(l.Shared); n == cap(l.Shared) && n >= longList {
-			l.Shared = distinct(l.Shared)
+			l.Shared = timeline.Distinct(l.Shared)
 			l.Shared = slices.Grow(l.Shared, len(l.Shared))
 		}
 		l.Shared = append(l.Shared, l.store.Keep(f))
@@ -71,7 +69,7 @@ func (l *ClusterLog) Add(f *timeline.Fact) {
 }
 
 func (l *ClusterLog) settle() {
-	l.Shared = distinct(l.Shared)
+	l.Shared = timeline.Distinct(l.Shared)
 	for node, records := range l.nodes {
 		l.nodes[node] = l.distinctRecords(node, records)
 	}
@@ -94,66 +92,11 @@ func (l *ClusterLog) distinctRecords(node string, records []packed.Record) []pac
 			for i, f := range facts {
 				recordOf[f] = records[i]
 			}
-			for _, f := range distinct(facts) {
+			for _, f := range timeline.Distinct(facts) {
 				kept = append(kept, recordOf[f])
 			}
 		}
 		records = records[n:]
 	}
 	return kept
-}
-
-func distinct(list []*timeline.Fact) []*timeline.Fact {
-	slices.SortFunc(list, func(a, b *timeline.Fact) int {
-		if order := compareRequests(a, b); order != 0 {
-			return order
-		}
-		return cmp.Or(compareBools(a.Write.Pending(), b.Write.Pending()), compareIDs(a, b), cmp.Compare(bodies(b), bodies(a)))
-	})
-	kept := list[:0]
-	for _, f := range list {
-		if len(kept) > 0 {
-			if last := kept[len(kept)-1]; compareRequests(last, f) == 0 && (f.Write.Pending() || compareIDs(last, f) == 0) {
-				continue
-			}
-		}
-		kept = append(kept, f)
-	}
-	clear(list[len(kept):])
-	return kept
-}
-
-// compareRequests is 0 for facts of one request.
-func compareRequests(a, b *timeline.Fact) int {
-	if order := a.Received.Compare(b.Received); order != 0 {
-		return order
-	}
-	return cmp.Or(strings.Compare(a.AuditID, b.AuditID), cmp.Compare(a.Kind, b.Kind))
-}
-
-func compareIDs(a, b *timeline.Fact) int {
-	x, y := a.ID(), b.ID()
-	return bytes.Compare(x[:], y[:])
-}
-
-func compareBools(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
-
-// bodies ranks two copies of one event, of which a shipper may have thinned one.
-func bodies(f *timeline.Fact) int {
-	n := 0
-	if f.State != nil {
-		n += 2
-	}
-	if f.Write != nil && f.Write.Request != nil {
-		n++
-	}
-	return n
 }

@@ -1,10 +1,8 @@
 package timeline
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -22,7 +20,7 @@ type Options struct {
 // Build orders the facts of one node name into its lives, oldest first. Their
 // order and repetition make no difference.
 func Build(facts []*Fact, opts Options) []*History {
-	facts = distinct(facts)
+	facts = Distinct(slices.Clone(facts))
 	missing := [2]*GapIndex{opts.GapIndex, IndexGaps(facts)}
 	if len(opts.Gaps) > 0 {
 		missing[1] = IndexGaps(slices.Concat(opts.Gaps, facts))
@@ -36,46 +34,6 @@ func Build(facts []*Fact, opts Options) []*History {
 	}
 	endReplacedLives(histories)
 	return histories
-}
-
-// distinct sorts facts by arrival, and drops repeats and the pending stage of finished writes.
-func distinct(facts []*Fact) []*Fact {
-	sameRequest := func(a, b *Fact) int {
-		if c := a.Received.Compare(b.Received); c != 0 {
-			return c
-		}
-		return cmp.Or(strings.Compare(a.AuditID, b.AuditID), cmp.Compare(a.Kind, b.Kind), strings.Compare(podName(a), podName(b)))
-	}
-	facts = slices.Clone(facts)
-	slices.SortFunc(facts, func(a, b *Fact) int {
-		if c := sameRequest(a, b); c != 0 {
-			return c
-		}
-		return cmp.Or(cmp.Compare(detail(b), detail(a)), b.Completed.Compare(a.Completed))
-	})
-	return slices.CompactFunc(facts, func(a, b *Fact) bool { return sameRequest(a, b) == 0 })
-}
-
-func podName(f *Fact) string {
-	if f.Pod == nil {
-		return ""
-	}
-	return f.Pod.Name
-}
-
-// detail ranks two records of one request, as from backends with different policies.
-func detail(f *Fact) int {
-	n := 0
-	if f.State != nil {
-		n += 2
-	}
-	if f.Write != nil && f.Write.Request != nil {
-		n++
-	}
-	if f.Write.Pending() {
-		n--
-	}
-	return n
 }
 
 // life collects the facts of one Node object.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"taintobserver/internal/client"
+	"taintobserver/internal/clustername"
 	"taintobserver/internal/serve/auth"
 )
 
@@ -93,7 +94,7 @@ func webhookKubeconfig(remote *client.Options, cluster string) ([]byte, error) {
 	}
 	target := kubeconfigCluster{Server: strings.TrimSuffix(base.String(), "/audit") + "/audit"}
 	if cluster != "" {
-		if err := auth.CheckClusterName(cluster); err != nil {
+		if err := clustername.Check(cluster); err != nil {
 			return nil, fmt.Errorf("--cluster: %w", err)
 		}
 		target.Server += "/" + url.PathEscape(cluster)

@@ -31,6 +31,8 @@ const tokenVariable = "OBSERVER_TOKEN"
 type Options struct {
 	Server, TokenFile         string
 	CAFile, CertFile, KeyFile string
+	// Right is what the token is picked for. The default is to read.
+	Right auth.Right
 }
 
 // AddFlags binds --server and the flags that go with it.
@@ -64,6 +66,7 @@ func (o *Options) Token(right auth.Right, cluster string) (string, error) {
 // Client is safe for concurrent use.
 type Client struct {
 	base, token string
+	right       auth.Right
 	http        *http.Client
 }
 
@@ -73,7 +76,7 @@ func New(o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	token, err := o.Token(auth.Read, "")
+	token, err := o.Token(cmp.Or(o.Right, auth.Read), "")
 	if err != nil {
 		return nil, err
 	}
@@ -92,11 +95,15 @@ func New(o Options) (*Client, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
-	return &Client{base.String(), token, &http.Client{Transport: transport, Timeout: 2 * time.Minute}}, nil
+	return &Client{base.String(), token, cmp.Or(o.Right, auth.Read), &http.Client{Transport: transport, Timeout: 2 * time.Minute}}, nil
 }
 
 func (c *Client) get(ctx context.Context, path string, query url.Values, read func(io.Reader) error) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+"/api/v1/"+path, nil)
+	return c.call(ctx, http.MethodGet, path, query, nil, read)
+}
+
+func (c *Client) call(ctx context.Context, method, path string, query url.Values, send io.Reader, read func(io.Reader) error) error {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+"/api/v1/"+path, send)
 	if err != nil {
 		return err
 	}
@@ -123,7 +130,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, read fu
 	case json.Unmarshal(body, &failure) != nil || failure.Error == "":
 		return fmt.Errorf("%s answered %s: %.200s\nIs that the observer's --listen address?", request.URL.Redacted(), response.Status, strings.TrimSpace(string(body)))
 	case response.StatusCode == http.StatusUnauthorized:
-		return fmt.Errorf("the observer answered %s: %s\nGive a token with the right to read, by --token-file or $%s", response.Status, failure.Error, tokenVariable)
+		return fmt.Errorf("the observer answered %s: %s\nGive a token with the right to %s, by --token-file or $%s", response.Status, failure.Error, c.right, tokenVariable)
 	}
 	return errors.New(failure.Error)
 }

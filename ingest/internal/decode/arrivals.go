@@ -28,8 +28,7 @@ func (a *arrivals) note(facts []*timeline.Fact, from int) {
 			a.waiting = append(a.waiting, i)
 		case f.Write != nil:
 			a.waiting = slices.DeleteFunc(a.waiting, func(at int) bool {
-				p := facts[at]
-				if p.AuditID != f.AuditID || !p.Received.Equal(f.Received) || p.Node != f.Node || p.Cluster != f.Cluster {
+				if timeline.CompareRequests(facts[at], f) != 0 {
 					return false
 				}
 				facts[at], a.dropped = nil, true

@@ -64,6 +64,8 @@ var routes = []route{
 	{"GET /api/v1/findings", auth.Read, (*API).findings, []string{"cluster", "node", "kind", "status", "minSeverity", "minConfidence", "since", "until", "limit", "next"}},
 	{"GET /api/v1/findings/{id}", auth.Read, (*API).finding, nil},
 	{"GET /api/v1/findings/{id}/witness", auth.Read, (*API).witness, []string{"anonymize"}},
+	{"POST /api/v1/findings/{id}/ack", auth.Ack, (*API).acknowledge, nil},
+	{"DELETE /api/v1/findings/{id}/ack", auth.Ack, (*API).unacknowledge, nil},
 	{"GET /api/v1/clusters/{cluster}/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
 	{"GET /api/v1/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
 	{"POST /api/v1/clusters/{cluster}/snapshot", auth.Send, (*API).snapshot, []string{"at"}},

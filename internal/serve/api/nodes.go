@@ -10,9 +10,10 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
+	"taintobserver/internal/clustername"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
-	"taintobserver/internal/serve/auth"
+	"taintobserver/internal/serve/alerting"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -23,32 +24,27 @@ const maxSnapshot = 256 << 20
 func (a *API) timeline(w http.ResponseWriter, r request) error {
 	ctx, node := r.Context(), r.PathValue("node")
 	cluster := cmp.Or(r.PathValue("cluster"), r.caller.Cluster)
-	records, err := a.Store.Clusters(ctx)
-	if err != nil {
-		return err
-	}
 	if cluster == "" {
+		records, err := a.Store.Clusters(ctx)
+		if err != nil {
+			return err
+		}
 		if cluster, err = a.clusterOf(ctx, node, records); err != nil {
 			return err
 		}
 	}
-	facts, err := a.factsOf(ctx, cluster, node)
+	judged, err := a.judged(ctx, cluster)
 	if err != nil {
 		return err
 	}
-	findings, err := a.Store.Findings(ctx, store.FindingQuery{Clusters: []string{cluster}, Nodes: []string{node}, Statuses: standing})
+	verdict, err := judged.verdict(ctx, node)
 	if err != nil {
 		return err
 	}
-	if len(facts) == 0 && len(findings) == 0 {
+	if len(verdict.Histories) == 0 && len(verdict.Findings) == 0 {
 		return a.unknownNode(ctx, cluster, node)
 	}
-	var record store.Cluster
-	if i := slices.IndexFunc(records, func(c store.Cluster) bool { return c.Name == cluster }); i >= 0 {
-		record = records[i]
-	}
-	verdict := detect.Verdict{Findings: worstFirst(findings), Histories: timeline.Build(facts, timeline.Options{})}
-	return reply(w, report.NewTimeline(cluster, node, verdict, record.Watermark))
+	return reply(w, report.NewTimeline(cluster, node, verdict, judged.watermark))
 }
 
 func (a *API) clusterOf(ctx context.Context, node string, records []store.Cluster) (string, error) {
@@ -100,6 +96,9 @@ func (a *API) factsOf(ctx context.Context, cluster, node string) ([]*timeline.Fa
 	var facts []*timeline.Fact
 	var oldest *timeline.Fact
 	err := a.Store.Facts(ctx, store.FactQuery{Cluster: cluster, Nodes: []string{node}}, func(f store.Fact) error {
+		if f.Kind == alerting.KindAck {
+			return nil
+		}
 		if facts = append(facts, f.Fact); oldest == nil || f.Completed.Before(oldest.Completed) {
 			oldest = f.Fact
 		}
@@ -135,7 +134,7 @@ func (a *API) snapshot(w http.ResponseWriter, r request) error {
 	if at.After(now) {
 		err = errors.New("at: a snapshot cannot be from the future")
 	}
-	if err = cmp.Or(err, auth.CheckClusterName(cluster)); err != nil {
+	if err = cmp.Or(err, clustername.Check(cluster)); err != nil {
 		return reject(http.StatusBadRequest, "%v", err)
 	}
 	release, err := a.takeTurn(r.Context())

@@ -99,15 +99,9 @@ func (s *storedSource) SharedFacts() ([]*timeline.Fact, error) { return s.NodeFa
 func (s *storedSource) NodeFacts(node string) ([]*timeline.Fact, error) {
 	facts, err := s.api.factsOf(s.ctx, s.finding.Cluster, node)
 	if s.err = err; node == s.finding.Node {
-		return slices.Concat(facts, missingFrom(facts, s.finding.Cited)), err
+		return timeline.Distinct(slices.Concat(facts, s.finding.Cited)), err
 	}
 	return slices.DeleteFunc(facts, func(f *timeline.Fact) bool {
 		return f.Workload == nil && f.Rule == nil && f.Completed.Sub(s.finding.Time).Abs() > detect.LookBack
 	}), err
-}
-
-func missingFrom(facts, wanted []*timeline.Fact) []*timeline.Fact {
-	return slices.DeleteFunc(slices.Clone(wanted), func(w *timeline.Fact) bool {
-		return slices.ContainsFunc(facts, func(f *timeline.Fact) bool { return f.AuditID == w.AuditID && f.Received.Equal(w.Received) })
-	})
 }

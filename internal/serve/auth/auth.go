@@ -15,11 +15,14 @@ import (
 // Right is something that a caller may do.
 type Right string
 
-// The rights. Neither implies the other.
+// The rights. None implies another.
 const (
 	Send Right = "send"
 	Read Right = "read"
+	Ack  Right = "ack"
 )
+
+var rights = []Right{Send, Read, Ack}
 
 // certificateCluster begins the organization by which a client certificate is tied to one cluster.
 const certificateCluster = "cluster:"
@@ -76,7 +79,7 @@ func (p *Policy) Check(r *http.Request, right Right, cluster string) (Caller, er
 
 func (p *Policy) identify(r *http.Request) (Caller, error) {
 	if !p.Required() {
-		return Caller{Rights: []Right{Send, Read}}, nil
+		return Caller{Rights: rights}, nil
 	}
 	if token := tokenOf(r); token != "" && p.Tokens != nil {
 		if caller, ok := p.Tokens[sha256.Sum256([]byte(token))]; ok {
@@ -108,7 +111,7 @@ func certificateCaller(name string, organizations []string) Caller {
 	for _, o := range organizations {
 		if cluster, ok := strings.CutPrefix(o, certificateCluster); ok {
 			caller.Cluster = cluster
-		} else if right := Right(o); right == Send || right == Read {
+		} else if right := Right(o); slices.Contains(rights, right) {
 			caller.Rights = append(caller.Rights, right)
 		}
 	}

@@ -8,24 +8,24 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"taintobserver/internal/clustername"
 )
 
-const (
-	minToken       = 16
-	maxClusterName = 253
-)
+const minToken = 16
 
 // LoadTokens reads a file with a line for each token: the token, its rights, and
 // optionally name=NAME and cluster=NAME. A token alone may send. No error holds any part of a line.
 func LoadTokens(path string) (Tokens, error) {
-	data, err := os.ReadFile(path)
+	text, err := readText(path)
 	if err != nil {
 		return nil, fmt.Errorf("read tokens: %w", err)
 	}
 	tokens := Tokens{}
-	for i, line := range strings.Split(string(data), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		fields := strings.Fields(line)
 		if len(fields) == 0 || strings.HasPrefix(fields[0], "#") {
 			continue
@@ -51,15 +51,24 @@ func LoadTokens(path string) (Tokens, error) {
 	return tokens, nil
 }
 
+// readText takes a file as an editor on Windows saves it, too.
+func readText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return string(data), err
+}
+
 // PickToken returns a client's token from a file. That holds a token alone, or is a
 // server's token file, of which the first token that has the right for the cluster is taken.
 func PickToken(path string, right Right, cluster string) (string, error) {
-	data, err := os.ReadFile(path)
+	text, err := readText(path)
 	if err != nil {
 		return "", fmt.Errorf("read the token: %w", err)
 	}
 	var lines [][]string
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(text) {
 		if fields := strings.Fields(line); len(fields) > 0 && !strings.HasPrefix(fields[0], "#") {
 			lines = append(lines, fields)
 		}
@@ -80,13 +89,13 @@ func PickToken(path string, right Right, cluster string) (string, error) {
 }
 
 func parseCaller(fields []string) (Caller, error) {
-	const form = "want TOKEN send|read|send,read [cluster=NAME] [name=NAME]"
+	const form = "want TOKEN RIGHTS [cluster=NAME] [name=NAME], where RIGHTS are any of send,read,ack"
 	var caller Caller
 	if len(fields) == 0 {
 		return Caller{Rights: []Right{Send}}, nil
 	}
 	for right := range strings.SplitSeq(fields[0], ",") {
-		if Right(right) != Send && Right(right) != Read {
+		if !slices.Contains(rights, Right(right)) {
 			return caller, errors.New("unknown right: " + form)
 		}
 		caller.Rights = append(caller.Rights, Right(right))
@@ -95,20 +104,11 @@ func parseCaller(fields []string) (Caller, error) {
 		switch key, value, _ := strings.Cut(field, "="); {
 		case key == "name" && value != "":
 			caller.Name = value
-		case key == "cluster" && CheckClusterName(value) == nil:
+		case key == "cluster" && clustername.Check(value) == nil:
 			caller.Cluster = value
 		default:
 			return caller, fmt.Errorf("cannot read field %d: %s", i+3, form)
 		}
 	}
 	return caller, nil
-}
-
-// CheckClusterName refuses a name that would be a nuisance in a label, a URL or a terminal.
-func CheckClusterName(name string) error {
-	odd := func(r rune) bool { return !unicode.IsGraphic(r) || unicode.IsSpace(r) }
-	if name == "" || len(name) > maxClusterName || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("a cluster's name must have 1 to %d bytes, and no spaces or control characters", maxClusterName)
-	}
-	return nil
 }

@@ -130,6 +130,7 @@ func (r *reconciler) closeIfGone(f store.Finding) store.Finding {
 }
 
 func (r *reconciler) accept(f store.Finding, made detect.Finding) store.Finding {
+	made.Acknowledged = f.Acknowledged
 	f.Finding, f.Cited = made, citedFacts(&made, r.facts)
 	f = r.closeIfGone(f)
 	if f.PagedAt.IsZero() && r.settled && qualifies(&f.Finding, r.now) && !r.backfilled(f.Cited) {

@@ -5,6 +5,8 @@ package live
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -233,3 +235,25 @@ func (e *Engine) expire(ctx context.Context) error {
 
 // Now is the engine's wall clock.
 func (e *Engine) Now() time.Time { return e.opts.Now() }
+
+// Context returns the context in which a cluster is judged, and the log time up to which it has been.
+func (e *Engine) Context(ctx context.Context, cluster string) (*detect.Cluster, time.Time, error) {
+	records, err := clusterRecords(ctx, e.opts.Store)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	j := newJudge(&e.opts, e.Config(), cluster, records[cluster], 0)
+	if err := j.load(ctx); err != nil {
+		return nil, time.Time{}, err
+	}
+	for part := range slices.Chunk(slices.Collect(maps.Keys(j.nodes)), maxNodesPerQuery) {
+		nodes, err := j.loadNodes(ctx, part)
+		if err != nil {
+			return nil, time.Time{}, err
+		}
+		for _, n := range nodes {
+			j.learn(n)
+		}
+	}
+	return j.context, j.record.Watermark, nil
+}

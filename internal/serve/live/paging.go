@@ -33,7 +33,7 @@ func qualifies(f *detect.Finding, now time.Time) bool {
 
 // Alerting reports whether a finding is up at a wall-clock time.
 func Alerting(f *store.Finding, now time.Time) bool {
-	return !f.PagedAt.IsZero() && pageable(&f.Finding) && (lasts(f.Kind) || now.Sub(f.PagedAt) <= pageFor)
+	return f.Acknowledged == nil && !f.PagedAt.IsZero() && pageable(&f.Finding) && (lasts(f.Kind) || now.Sub(f.PagedAt) <= pageFor)
 }
 
 // Alerts returns the findings that are up, in the order in which they qualified. Every replica gets the same.

@@ -17,7 +17,7 @@ import (
 	"taintobserver/ingest"
 	"taintobserver/ingest/kafka"
 	"taintobserver/ingest/webhook"
-	"taintobserver/internal/serve/auth"
+	"taintobserver/internal/clustername"
 	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 )
@@ -59,7 +59,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.Retention, "retention", 30*24*time.Hour, "how long to keep facts and closed findings, from their arrival")
 	fs.Var(&o.MaxSize, "max-size", "cap on the embedded store, which then evicts its oldest facts; 0 for none")
 	fs.Var(&o.MaxBody, "max-body", "limit on a request to /audit, after decompression")
-	fs.StringVar(&o.TokenFile, "token-file", "", "`file` of bearer tokens, one a line: TOKEN send|read|send,read [cluster=NAME] [name=NAME]")
+	fs.StringVar(&o.TokenFile, "token-file", "", "`file` of bearer tokens, one a line: TOKEN send,read,ack [cluster=NAME] [name=NAME]")
 	fs.StringVar(&o.TLSCert, "tls-cert", "", "certificate `file`; turns on HTTPS")
 	fs.StringVar(&o.TLSKey, "tls-key", "", "`file` of the certificate's private key")
 	fs.StringVar(&o.ClientCA, "client-ca", "", "`file` of the CAs whose client certificates are accepted")
@@ -89,7 +89,7 @@ func (o *Options) check() error {
 			return fmt.Errorf("--external-url: %q is not an http or https URL", o.ExternalURL)
 		}
 	}
-	if err := auth.CheckClusterName(o.Cluster); err != nil {
+	if err := clustername.Check(o.Cluster); err != nil {
 		return fmt.Errorf("--cluster: %w", err)
 	}
 	return nil

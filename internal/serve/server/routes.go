@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"taintobserver/ingest/webhook"
+	"taintobserver/internal/clustername"
 	"taintobserver/internal/present/page"
 	"taintobserver/internal/serve/api"
 	"taintobserver/internal/serve/auth"
@@ -145,7 +146,7 @@ func (s *Server) identify(r *http.Request) (webhook.Sender, error) {
 		return webhook.Sender{}, &webhook.Error{Status: auth.AsDenial(err).Status, Message: err.Error()}
 	}
 	cluster := cmp.Or(caller.Cluster, r.PathValue("cluster"), r.Header.Get(clusterHeader))
-	if err := auth.CheckClusterName(cluster); cluster != "" && err != nil {
+	if err := clustername.Check(cluster); cluster != "" && err != nil {
 		return webhook.Sender{}, &webhook.Error{Status: http.StatusBadRequest, Message: err.Error()}
 	}
 	// A batch does not name its apiserver, so its address does. Firehose posts from ever-changing ones.

@@ -1,0 +1,39 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/store"
+)
+
+// judgedCluster is a cluster as its judge sees it.
+type judgedCluster struct {
+	api  *API
+	name string
+	// context may be the judge's own. Read it, and do not teach it.
+	context *detect.Cluster
+	// watermark is the log time up to which the cluster has been judged.
+	watermark time.Time
+}
+
+func (a *API) judged(ctx context.Context, cluster string) (*judgedCluster, error) {
+	known, watermark, err := a.Engine.Context(ctx, cluster)
+	return &judgedCluster{a, cluster, known, watermark}, err
+}
+
+// verdict builds a node's histories from all its stored facts. The findings are the stored ones that stand.
+func (c *judgedCluster) verdict(ctx context.Context, node string) (detect.Verdict, error) {
+	facts, err := c.api.factsOf(ctx, c.name, node)
+	if err != nil {
+		return detect.Verdict{}, err
+	}
+	findings, err := c.api.Store.Findings(ctx, store.FindingQuery{Clusters: []string{c.name}, Nodes: []string{node}, Statuses: standing})
+	if err != nil {
+		return detect.Verdict{}, err
+	}
+	verdict := c.context.Judge(facts, c.watermark)
+	verdict.Findings = worstFirst(findings)
+	return verdict, nil
+}
