@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"taintobserver/ingest/internal/decode"
 	"taintobserver/timeline"
 )
 
@@ -16,10 +17,11 @@ type Options struct {
 	Cluster string
 	// FallbackCluster is used when neither Cluster nor the envelope gives a name.
 	FallbackCluster string
-	// NotAfter, if set, is the latest believable time. A later event is counted as Future, and gives no fact and no time.
+	// NotAfter, if set, is the latest believable time. A later event is counted as Future, and gives a gap in place of its facts.
 	NotAfter time.Time
-	// KeepFuture keeps the facts of such events, for a caller that records what it drops.
-	KeepFuture bool
+	// Arrived is when a live source received the input. A gap that has no believable time of its own is put
+	// just before it. If NotAfter is set, it defaults to the present.
+	Arrived time.Time
 }
 
 // Batch is what a stretch of input gave.
@@ -29,6 +31,8 @@ type Batch struct {
 	Counts map[string]Counts
 	// Problems name the first few records that could not be read.
 	Problems []Problem
+	// Endings lets a Collector tell a stray time stamp from the end of a cluster's log.
+	Endings map[string]*decode.Ending `json:"-"`
 }
 
 // Counts tallies the records of one cluster.
@@ -39,6 +43,10 @@ type Counts struct {
 	// Skipped counts well-formed records that are no Kubernetes audit events, such as an authenticator's lines.
 	Skipped int64 `json:"skipped,omitempty"`
 	Future  int64 `json:"future,omitempty"`
+	// Cut counts the events whose end a provider cut off. What came before the cut is kept.
+	Cut int64 `json:"cut,omitempty"`
+	// Platform is AKS, EKS, GKE or OpenShift, if the records show that.
+	Platform string `json:"platform,omitempty"`
 	// First and Last are the earliest and latest stage time stamps.
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`
@@ -50,6 +58,8 @@ func (c Counts) Plus(o Counts) Counts {
 	c.Unreadable += o.Unreadable
 	c.Skipped += o.Skipped
 	c.Future += o.Future
+	c.Cut += o.Cut
+	c.Platform = max(c.Platform, o.Platform) // the same in any order
 	if c.First.IsZero() || !o.First.IsZero() && o.First.Before(c.First) {
 		c.First = o.First
 	}

@@ -5,7 +5,9 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"time"
 
+	"taintobserver/ingest/internal/decode"
 	"taintobserver/ingest/internal/packed"
 	"taintobserver/timeline"
 )
@@ -17,9 +19,15 @@ type ClusterLog struct {
 	Counts Counts
 	// Shared are the facts with no Node.
 	Shared []*timeline.Fact
+	// Strays are the time stamps that each lie alone, long after a busy log has ended. Counts.Last leaves them out.
+	Strays []time.Time
 
-	nodes map[string][]packed.Record
-	store packed.Store
+	nodes  map[string][]packed.Record
+	store  packed.Store
+	ending decode.Ending
+	leases timeline.LeaseChains
+	// leaseGaps are those of Shared that a later renewal may close.
+	leaseGaps map[*timeline.Fact]bool
 }
 
 // Nodes returns the names of the nodes that have facts, sorted.
@@ -30,7 +38,7 @@ func (l *ClusterLog) Facts(node string) []*timeline.Fact {
 	if len(l.nodes[node]) == 0 {
 		return nil
 	}
-	return l.store.Unpack(l.Name, node, l.nodes[node])
+	return timeline.DropCutCopies(l.store.Unpack(l.Name, node, l.nodes[node]))
 }
 
 // All yields each node's name and facts, sorted by name.
@@ -49,6 +57,10 @@ const longList = 256
 
 // Add appends a fact to its node's, or to Shared.
 func (l *ClusterLog) Add(f *timeline.Fact) {
+	if f.Kind == timeline.KindRenewal {
+		l.leases.Add(f)
+		return
+	}
 	if f.Node == "" {
 		if n := len(l.Shared); n == cap(l.Shared) && n >= longList {
 			l.Shared = timeline.Distinct(l.Shared)
@@ -69,11 +81,27 @@ func (l *ClusterLog) Add(f *timeline.Fact) {
 }
 
 func (l *ClusterLog) settle() {
+	l.settleEnd()
+	l.Shared = slices.DeleteFunc(l.Shared, func(f *timeline.Fact) bool { return l.leaseGaps[f] })
+	l.leaseGaps = map[*timeline.Fact]bool{}
+	for _, gap := range l.leases.Gaps() {
+		l.Shared, l.leaseGaps[gap] = append(l.Shared, gap), true
+	}
 	l.Shared = timeline.Distinct(l.Shared)
 	for node, records := range l.nodes {
 		l.nodes[node] = l.distinctRecords(node, records)
 	}
 	l.store.Trim()
+}
+
+func (l *ClusterLog) settleEnd() {
+	if n := len(l.Strays); n > 0 && l.Strays[n-1].After(l.Counts.Last) {
+		l.Counts.Last = l.Strays[n-1]
+	}
+	var end time.Time
+	if l.Strays, end = l.ending.Strays(); l.Strays != nil {
+		l.Counts.Last = end
+	}
 }
 
 // distinctRecords unpacks only the records that arrived in the same instant, since no others can be of one request.

@@ -11,7 +11,8 @@ import (
 const maxProblems = 10
 
 // Collector is a Sink that keeps everything in memory. It drops repeats, and
-// pending writes whose completion it has, in any order of arrival. The zero value works.
+// pending writes whose completion it has, in any order of arrival. It turns lease renewals into the gaps
+// that they show, and does not take a stray time stamp for the end of a log. The zero value works.
 type Collector struct {
 	mu       sync.Mutex
 	clusters map[string]*ClusterLog
@@ -25,6 +26,9 @@ func (c *Collector) Accept(_ context.Context, batch Batch) error {
 	for name, counts := range batch.Counts {
 		log := c.cluster(name)
 		log.Counts = log.Counts.Plus(counts)
+	}
+	for name, ending := range batch.Endings {
+		c.cluster(name).ending.Join(*ending)
 	}
 	var log *ClusterLog
 	for _, f := range batch.Facts {

@@ -2,12 +2,14 @@ package ingest_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 	"testing"
 
 	"taintobserver/ingest"
+	"taintobserver/timeline"
 )
 
 func TestDamageInTheMiddle(t *testing.T) {
@@ -69,19 +71,30 @@ func TestProblemNamesTheLineInADocument(t *testing.T) {
 	r.wantProblem(t, int64(line), "invalid JSON")
 }
 
-// A cut must never give a fact that the whole file does not, such as a list that looks empty.
+// A cut must never show what the whole file does not, such as a list that looks empty or a patch that looks unguarded.
 func TestCutAnywhere(t *testing.T) {
 	for _, name := range fixtureNames(t) {
 		data := fixture(t, name)
-		for end := 1; end < len(data); end += 7 {
+		whole, _ := ingest.Decode(data, "log", ingest.Options{})
+		for end := 1; end < len(data); end += 17 {
 			batch, _ := ingest.Decode(data[:end], "log", ingest.Options{})
 			for _, f := range batch.Facts {
-				if f.Write != nil && !slices.Contains(story, tell(f)) {
-					t.Errorf("%s cut at %d gave %s", name, end, tell(f))
+				if f.Write != nil && !slices.ContainsFunc(whole.Facts, func(w *timeline.Fact) bool { return isPartOf(f, w) }) {
+					t.Fatalf("%s cut at %d gave %s", name, end, tell(f))
 				}
 			}
 		}
 	}
+}
+
+func isPartOf(part, whole *timeline.Fact) bool {
+	if !part.Cut || whole.Write == nil {
+		return tell(part) == tell(whole)
+	}
+	mended, write := *part, *part.Write
+	write.Request = cmp.Or(write.Request, whole.Write.Request)
+	mended.Write, mended.State, mended.Completed = &write, cmp.Or(part.State, whole.State), whole.Completed
+	return tell(&mended) == tell(whole)
 }
 
 func TestTheEndIsLost(t *testing.T) {

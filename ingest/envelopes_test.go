@@ -143,11 +143,3 @@ func TestThinnedBodiesAreNotBelieved(t *testing.T) {
 		})
 	}
 }
-
-func TestEventsFromTheFutureGiveNothing(t *testing.T) {
-	r := readWith(t, fixture(t, "native.jsonl"), ingest.Options{NotAfter: at(3)})
-	r.want(t, 3, 0, story[0])
-	if r.counts.Future != 1 || !r.counts.Last.Equal(at(2.2)) {
-		t.Errorf("got %+v", r.counts)
-	}
-}

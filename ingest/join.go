@@ -37,7 +37,10 @@ func (j *joiner) add(r *decode.Result) {
 			j.unplaced += t.Skipped
 			continue
 		}
-		j.count(cmp.Or(t.Cluster, near), Counts{Events: t.Events, Skipped: t.Skipped, Future: t.Future, First: t.First, Last: t.Last})
+		j.count(cmp.Or(t.Cluster, near), Counts{Events: t.Events, Skipped: t.Skipped, Future: t.Future, Cut: t.Cut, Platform: t.Platform, First: t.First, Last: t.Last})
+		if j.opts.NotAfter.IsZero() {
+			j.batch.Endings = joinEnding(j.batch.Endings, cmp.Or(t.Cluster, near), &t.Ending)
+		}
 	}
 	for _, f := range r.Facts {
 		f.Cluster = cmp.Or(f.Cluster, near)
@@ -96,21 +99,26 @@ func (j *joiner) settle(loss decode.Loss, near string) {
 	if j.problems++; j.problems <= maxProblems {
 		j.batch.Problems = append(j.batch.Problems, Problem{Source: j.source, Line: loss.Line, Cause: loss.Cause.Error()})
 	}
+	j.batch.Facts = append(j.batch.Facts, loss.Date(cluster)...)
 	// Between the events of two clusters, the loss may be either's.
 	for _, cluster := range []string{cluster, cmp.Or(loss.Cluster, loss.After.Cluster, cluster)} {
-		if gap := gapOf(loss, cluster); gap != nil && gap.ID() != j.lastGap {
+		if gap := j.gapOf(loss, cluster); gap != nil && gap.ID() != j.lastGap {
 			j.batch.Facts, j.lastGap = append(j.batch.Facts, gap), gap.ID()
 		}
 	}
 }
 
 // gapOf returns nil if the loss does not matter, or if no time is known to put it at.
-func gapOf(loss decode.Loss, cluster string) *timeline.Fact {
+func (j *joiner) gapOf(loss decode.Loss, cluster string) *timeline.Fact {
 	bounds := []time.Time{loss.From, loss.To}
 	if loss.From.IsZero() || !loss.Alone {
 		bounds = append(bounds, loss.Before.Time, loss.After.Time)
 	}
-	if bounds = slices.DeleteFunc(bounds, time.Time.IsZero); loss.Harmless || len(bounds) == 0 {
+	if bounds = slices.DeleteFunc(bounds, time.Time.IsZero); len(bounds) == 0 && (loss.Audit || loss.Cut || j.sawEvent) {
+		from, to := j.opts.BeforeArrival()
+		bounds = slices.DeleteFunc([]time.Time{from, to}, time.Time.IsZero)
+	}
+	if loss.Harmless || len(bounds) == 0 {
 		return nil
 	}
 	reason := "an unreadable record"
@@ -121,6 +129,17 @@ func gapOf(loss decode.Loss, cluster string) *timeline.Fact {
 		Kind: timeline.KindGap, Cluster: cluster, Node: loss.Node, Gap: &timeline.Gap{Reason: reason},
 		Received: slices.MinFunc(bounds, time.Time.Compare), Completed: slices.MaxFunc(bounds, time.Time.Compare),
 	}
+}
+
+func joinEnding(endings map[string]*decode.Ending, cluster string, more *decode.Ending) map[string]*decode.Ending {
+	if endings == nil {
+		endings = map[string]*decode.Ending{}
+	}
+	if endings[cluster] == nil {
+		endings[cluster] = new(decode.Ending)
+	}
+	endings[cluster].Join(*more)
+	return endings
 }
 
 func (j *joiner) count(cluster string, counts Counts) {

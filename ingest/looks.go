@@ -41,12 +41,16 @@ var lookAlikes = []struct {
 	{regexp.MustCompile(`(?m)^\s*\{?"?apiVersion"?:`), "Kubernetes objects, as kubectl get prints them"},
 }
 
+var ocsf = regexp.MustCompile(`\b(?:class|category)_uid\b`)
+
 // looks describes an input by its start, and by why its first unreadable record was so.
 func looks(head []byte, cause string, auditRemains bool) string {
 	text := bytes.TrimSpace(bytes.TrimPrefix(head[:min(len(head), 4096)], []byte("\xef\xbb\xbf")))
 	switch binary := unpack.Binary(head); {
 	case binary != "":
 		return binary
+	case ocsf.Match(head):
+		return "OCSF, as Amazon Security Lake writes it, which is not read; export the audit log from CloudWatch Logs"
 	case auditRemains:
 		return "an audit log, but " + cause
 	case len(text) == 0 && cause != "":

@@ -9,6 +9,7 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"time"
 
 	"taintobserver/ingest/internal/decode"
 	"taintobserver/ingest/internal/frame"
@@ -24,7 +25,12 @@ var (
 )
 
 func (o Options) decoding() decode.Options {
-	return decode.Options{Cluster: o.Cluster, FallbackCluster: cmp.Or(o.FallbackCluster, DefaultCluster), NotAfter: o.NotAfter, KeepFuture: o.KeepFuture}
+	if o.Arrived.IsZero() && !o.NotAfter.IsZero() {
+		if o.Arrived = time.Now(); o.Arrived.After(o.NotAfter) {
+			o.Arrived = o.NotAfter
+		}
+	}
+	return decode.Options{Cluster: o.Cluster, FallbackCluster: cmp.Or(o.FallbackCluster, DefaultCluster), NotAfter: o.NotAfter, Arrived: o.Arrived}
 }
 
 // job is a chunk on its way from the reader, through a decoder, to the sink.

@@ -106,7 +106,7 @@ type Retention struct {
 // IsContext reports whether facts of a kind are plentiful, and of no use once the rules' look-back has passed.
 func IsContext(kind timeline.Kind) bool {
 	switch kind {
-	case timeline.KindRead, timeline.KindList, timeline.KindBinding, timeline.KindPod, timeline.KindPodEnd, timeline.KindPodStatus:
+	case timeline.KindRead, timeline.KindList, timeline.KindBinding, timeline.KindPod, timeline.KindPodEnd, timeline.KindPodStatus, timeline.KindRenewal:
 		return true
 	}
 	return false

@@ -20,7 +20,7 @@ type Options struct {
 // Build orders the facts of one node name into its lives, oldest first. Their
 // order and repetition make no difference.
 func Build(facts []*Fact, opts Options) []*History {
-	facts = Distinct(slices.Clone(facts))
+	facts = DropCutCopies(Distinct(slices.Clone(facts)))
 	missing := [2]*GapIndex{opts.GapIndex, IndexGaps(facts)}
 	if len(opts.Gaps) > 0 {
 		missing[1] = IndexGaps(slices.Concat(opts.Gaps, facts))

@@ -37,6 +37,8 @@ const (
 	KindWorkload Kind = "workload"
 	// KindRule is a NodeReadinessRule's spec, or its deletion.
 	KindRule Kind = "rule"
+	// KindRenewal is a write of a control-plane lease. It has no Node, and serves only LeaseChains.
+	KindRenewal Kind = "renewal"
 	// KindGap says that events between Received and Completed may be missing: for Node or, without one, for any node.
 	KindGap Kind = "gap"
 )
@@ -51,7 +53,7 @@ type Fact struct {
 	// Received and Completed bound the request. They are equal where the log has one time only.
 	Received  time.Time `json:"received"`
 	Completed time.Time `json:"completed"`
-	// Actor is nil for snapshots and gaps.
+	// Actor is nil for snapshots, gaps and renewals.
 	Actor *Actor `json:"actor,omitempty"`
 
 	Write *Write `json:"write,omitempty"`
@@ -61,6 +63,9 @@ type Fact struct {
 	Workload *Workload      `json:"workload,omitempty"`
 	Rule     *ReadinessRule `json:"rule,omitempty"`
 	Gap      *Gap           `json:"gap,omitempty"`
+	Renewal  *Renewal       `json:"renewal,omitempty"`
+	// Cut marks a fact from a record whose end is lost. The time stamps come last, so its times may be estimates.
+	Cut bool `json:"cut,omitempty"`
 	// Cached marks a read with a resourceVersion parameter, which the apiserver may answer from a stale cache.
 	Cached bool `json:"cached,omitempty"`
 	// Note is text that a server attaches to a fact of its own making.
@@ -96,6 +101,8 @@ func (f *Fact) ID() FactID {
 		add(f.Workload.Kind, f.Workload.Namespace, f.Workload.Name)
 	case f.Rule != nil:
 		add(f.Rule.Name)
+	case f.Renewal != nil:
+		add(f.Renewal.Lease)
 	case f.Gap != nil:
 		add(f.Gap.Reason)
 	}

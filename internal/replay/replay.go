@@ -68,7 +68,7 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 	for _, log := range logs {
 		cluster := detect.NewCluster(log.Name, config)
 		r.contexts[log.Name] = cluster
-		total := report.Counts{Events: log.Counts.Events, Unreadable: log.Counts.Unreadable, Skipped: log.Counts.Skipped, From: log.Counts.First, To: log.Counts.Last}
+		total := report.CountsOf(log.Counts)
 		for _, f := range log.Shared {
 			if cluster.Observe(f); f.Kind == timeline.KindGap {
 				total.Gaps++
@@ -107,6 +107,9 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 	}
 	r.Writers = detect.MergeWriters(r.Writers)
 	r.Report = report.Report{Findings: slices.Concat(findings...), Coverage: report.NewCoverage(counts, problems)}
+	for _, log := range logs {
+		r.Report.Coverage.NoteStrays(log.Name, log.Strays)
+	}
 	if r.Report.Findings == nil {
 		r.Report.Findings = []detect.Finding{}
 	}

@@ -45,6 +45,29 @@ func (b Body) Decode(into any) bool {
 	return b.Logged() && Unmarshal(b.raw, into) == nil
 }
 
+// Identity is what tells one version of an object from all others.
+type Identity struct {
+	UID             string `json:"uid"`
+	ResourceVersion string `json:"resourceVersion"`
+}
+
+// Identity reads the body's metadata. Its strings may point into the input buffer.
+func (b Body) Identity() (Identity, bool) {
+	var c checker
+	metadata := c.member(c.is(b.indexed, jsonindex.Object), "metadata", jsonindex.Object)
+	fast := Identity{c.member(metadata, "uid", jsonindex.String).Text(), c.member(metadata, "resourceVersion", jsonindex.String).Text()}
+	if !c.unusual {
+		return fast, true
+	}
+	var object struct {
+		Metadata Identity `json:"metadata"`
+	}
+	if !b.Decode(&object) {
+		return Identity{}, false
+	}
+	return object.Metadata, true
+}
+
 // Status returns the body as a Status, if it is one.
 func (b Body) Status() (Status, bool) {
 	var status metav1.Status

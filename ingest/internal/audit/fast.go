@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"bytes"
 	"slices"
 	"time"
 
@@ -93,9 +94,9 @@ func Fast(event jsonindex.Value, e *Event) bool {
 		case "responseStatus":
 			c.status(c.once(&seen.status, v, jsonindex.Object), &e.Status)
 		case "requestObject":
-			e.Request = indexedBody(v)
+			e.Request = c.body(v)
 		case "responseObject":
-			e.Response = indexedBody(v)
+			e.Response = c.body(v)
 		case "requestReceivedTimestamp":
 			received = c.time(v)
 		case "stageTimestamp":
@@ -108,6 +109,14 @@ func Fast(event jsonindex.Value, e *Event) bool {
 	}
 	e.setTimes(received, completed)
 	return !c.unusual && !e.Completed.IsZero()
+}
+
+// body declines a body that is JSON in a string, which the caller may know how to unquote.
+func (c *checker) body(v jsonindex.Value) Body {
+	if v.Kind() == jsonindex.String {
+		c.require(!RawBody(bytes.TrimSpace(v.Bytes())).Logged())
+	}
+	return indexedBody(v)
 }
 
 func (c *checker) user(user jsonindex.Value) (name, pod string) {

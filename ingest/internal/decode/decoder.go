@@ -29,8 +29,7 @@ var errNesting = fmt.Errorf("envelopes are nested more than %d deep", maxNesting
 // Options are those of package ingest.
 type Options struct {
 	Cluster, FallbackCluster string
-	NotAfter                 time.Time
-	KeepFuture               bool
+	NotAfter, Arrived        time.Time
 }
 
 // Decoder is not safe for concurrent use. The zero value works.
@@ -46,6 +45,10 @@ type Decoder struct {
 	// record is the outermost record, and offset is where in it the present content lies.
 	record *frame.Record
 	offset int
+	// prefix is what stands before the present content on its line.
+	prefix []byte
+	// unquoted indexes an event whose nested fields were strings.
+	unquoted jsonindex.Index
 	// unpackable is what is left of maxUnpacked.
 	unpackable int64
 	arrivals   arrivals
@@ -81,7 +84,7 @@ func (d *Decoder) begin(opts Options) { d.opts, d.result = opts, &Result{} }
 func (d *Decoder) end() *Result {
 	result := d.result
 	result.Facts = d.arrivals.dropCompleted(result.Facts)
-	d.result, d.record, d.event = nil, nil, audit.Event{}
+	d.result, d.record, d.prefix, d.event = nil, nil, nil, audit.Event{}
 	return result
 }
 
@@ -96,7 +99,7 @@ func (d *Decoder) whole(data []byte, visit func(*frame.Record)) []byte {
 }
 
 func (d *Decoder) visit(r *frame.Record) {
-	d.record, d.offset, d.stray = r, 0, r.Stray
+	d.record, d.offset, d.stray, d.prefix = r, 0, r.Stray, nil
 	d.read(r, "")
 }
 
@@ -180,15 +183,15 @@ func (d *Decoder) line(text []byte, cluster string) {
 }
 
 func (d *Decoder) recover(text []byte, start int, cluster string) {
+	stray, prefix := d.stray, d.prefix
 	if !frame.IsDebris(text[:start]) {
-		text = text[start:]
+		d.prefix, text = text[:start], text[start:]
 	}
-	stray := d.stray
 	frame.Recover(text, func(r *frame.Record) {
 		d.stray = stray || r.Stray
 		d.read(r, cluster)
 	})
-	d.stray = stray
+	d.stray, d.prefix = stray, prefix
 }
 
 // deeper runs read one level further in.
@@ -209,35 +212,6 @@ func (d *Decoder) note(v jsonindex.Value) {
 	}
 }
 
-func (d *Decoder) accept(event jsonindex.Value, cluster string) error {
-	e := &d.event
-	if err := audit.Decode(event, e); err != nil {
-		return err
-	}
-	if !e.Plain {
-		cluster = cmp.Or(envelope.Cluster(event), cluster)
-	}
-	if cluster = d.nameOrNeighbour(cluster); cluster == "" && !d.stray {
-		cluster = d.opts.FallbackCluster
-	}
-	if !d.opts.NotAfter.IsZero() && e.Completed.After(d.opts.NotAfter) {
-		d.result.addFuture(cluster)
-		var err error
-		if d.opts.KeepFuture {
-			d.result.Facts, err = d.builder.Append(d.result.Facts, e, cluster)
-		}
-		return err
-	}
-	known := len(d.result.Facts)
-	var err error
-	if d.result.Facts, err = d.builder.Append(d.result.Facts, e, cluster); err != nil {
-		return err
-	}
-	d.arrivals.note(d.result.Facts, known)
-	d.result.addEvent(cluster, e.Completed)
-	return nil
-}
-
 // nameOrNeighbour returns a cluster's name, or "" for that of the records nearby.
 func (d *Decoder) nameOrNeighbour(cluster string) string {
 	switch {
@@ -247,16 +221,4 @@ func (d *Decoder) nameOrNeighbour(cluster string) string {
 		return d.result.Last.Cluster
 	}
 	return d.builder.String(cluster)
-}
-
-func (d *Decoder) unreadable(text []byte, cause error, cluster string, cut bool) {
-	loss := salvage(text, cut)
-	if !d.opts.NotAfter.IsZero() && loss.To.After(d.opts.NotAfter) {
-		loss.From, loss.To = time.Time{}, time.Time{}
-	}
-	loss.Cluster, loss.Cause, loss.Line = d.nameOrNeighbour(cluster), cause, d.record.Line
-	if len(d.result.Losses) < namedLosses {
-		loss.Line += int64(bytes.Count(d.record.Data[:min(d.offset, len(d.record.Data))], []byte{'\n'}))
-	}
-	d.result.addLoss(loss)
 }

@@ -23,13 +23,16 @@ type Result struct {
 	// bounded counts the Losses that have their After.
 	bounded int
 	tallyAt map[string]int
+	// futureAt holds each cluster and node that has a gap for an event stamped in the future.
+	futureAt map[[2]string]bool
 }
 
 // Tally counts the readable records of one cluster.
 type Tally struct {
-	Cluster                 string
-	Events, Skipped, Future int64
-	First, Last             time.Time
+	Cluster, Platform            string
+	Events, Skipped, Future, Cut int64
+	First, Last                  time.Time
+	Ending                       Ending
 }
 
 // Mark places an event.
@@ -47,6 +50,9 @@ type Loss struct {
 	// Node, From and To are what could be salvaged.
 	Node     string
 	From, To time.Time
+	// Stamp is the time that its envelope gives, and Facts are made of what came before a tear. See Date.
+	Stamp time.Time
+	Facts []*timeline.Fact
 	// Before and After are the readable events around it, if the stretch has them.
 	Before, After Mark
 	// Alone says that it was one record, and Harmless that it was not about nodes. Cut says that more may be lost after it.
@@ -85,17 +91,9 @@ func (r *Result) skip(cluster string) {
 	r.tally(cluster).Skipped++
 }
 
-func (r *Result) addFuture(cluster string) {
-	t := r.tally(cluster)
-	t.Events++
-	t.Future++
-}
-
-func (r *Result) addEvent(cluster string, at time.Time) {
-	t := r.tally(cluster)
-	if t.Events++; at.IsZero() {
-		return
-	}
+// place notes the time of an event.
+func (r *Result) place(t *Tally, at time.Time) {
+	cluster := t.Cluster
 	if t.First.IsZero() || at.Before(t.First) {
 		t.First = at
 	}
@@ -131,8 +129,8 @@ func AppendLoss(losses []Loss, from int, loss Loss) []Loss {
 	if n >= maxLosses {
 		loss = Loss{Count: loss.Count, Cause: loss.Cause, Before: loss.Before, After: loss.After, Audit: true}
 	}
-	if n > from && n > namedLosses {
-		if last := &losses[n-1]; last.From.IsZero() && loss.From.IsZero() && last.Cluster == loss.Cluster && last.Node == loss.Node && last.After.Time.Equal(loss.After.Time) {
+	if n > from && n > namedLosses && loss.Facts == nil {
+		if last := &losses[n-1]; last.Facts == nil && last.From.IsZero() && loss.From.IsZero() && last.Cluster == loss.Cluster && last.Node == loss.Node && last.After.Time.Equal(loss.After.Time) {
 			last.Count += loss.Count
 			last.Harmless, last.Text = last.Harmless && loss.Harmless, last.Text && loss.Text
 			last.Cut, last.Audit = last.Cut || loss.Cut, last.Audit || loss.Audit

@@ -10,9 +10,23 @@ import (
 	"taintobserver/ingest/internal/envelope"
 )
 
-// salvage finds what an unreadable record was about, and when.
-func salvage(text []byte, cut bool) Loss {
-	loss := Loss{Cut: cut, Audit: envelope.HoldsEvent(text)}
+func (d *Decoder) unreadable(text []byte, cause error, cluster string, cut bool) {
+	loss := Loss{Cut: cut, Cluster: d.nameOrNeighbour(cluster), Cause: cause, Line: d.record.Line}
+	if d.keepBeforeCut(text, &loss, cluster) {
+		return
+	}
+	if loss.describe(text); d.isFuture(loss.To) {
+		loss.From, loss.To = time.Time{}, time.Time{}
+	}
+	if len(d.result.Losses) < namedLosses {
+		loss.Line += int64(bytes.Count(d.record.Data[:min(d.offset, len(d.record.Data))], []byte{'\n'}))
+	}
+	d.result.addLoss(loss)
+}
+
+// describe finds what an unreadable record was about, and when.
+func (l *Loss) describe(text []byte) {
+	l.Audit = envelope.HoldsEvent(text)
 	text = bytes.ReplaceAll(text, []byte{'\\'}, nil)
 	field := func(keys ...string) []string {
 		var values []string
@@ -21,35 +35,41 @@ func salvage(text []byte, cut bool) Loss {
 		}
 		return values
 	}
-	for _, stamp := range field("requestReceivedTimestamp", "stageTimestamp", "RequestReceivedTime", "StageReceivedTime") {
+	stamps := field("requestReceivedTimestamp", "stageTimestamp", "RequestReceivedTime", "StageReceivedTime")
+	var times []time.Time
+	for _, stamp := range stamps {
 		if t, err := audit.ParseTime(stamp); err == nil && !t.IsZero() {
-			if t = t.Truncate(time.Microsecond); loss.From.IsZero() || t.Before(loss.From) {
-				loss.From = t
-			}
-			if t.After(loss.To) {
-				loss.To = t
-			}
+			times = append(times, t.Truncate(time.Microsecond))
 		}
+	}
+	if times != nil {
+		l.From, l.To = slices.MinFunc(times, time.Time.Compare), slices.MaxFunc(times, time.Time.Compare)
 	}
 	// Damage can join the start of one record to the end of a later one, with any number lost between them.
 	targets := field("requestURI", "RequestUri", "resourceName")
-	loss.Alone = !cut && len(targets) == 1 && len(field("auditID", "AuditId", "insertId")) <= 1 && bytes.IndexByte(text, 0) < 0
-	if !loss.Alone {
-		return loss
+	l.Alone = !l.Cut && len(targets) == 1 && len(field("auditID", "AuditId", "insertId")) <= 1 && bytes.IndexByte(text, 0) < 0
+	if !l.Alone {
+		return
 	}
 	path, _, _ := strings.Cut(targets[0], "?")
 	rest, isNode := strings.CutPrefix(strings.TrimPrefix(strings.TrimPrefix(path, "/api/"), "core/"), "v1/nodes")
 	if isNode {
 		name, _, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/")
 		if isName(name) {
-			loss.Node = name
+			l.Node = name
 		}
-		verbs := field("verb", "Verb")
-		loss.Harmless = len(verbs) == 1 && (verbs[0] == "list" || verbs[0] == "watch")
 	} else {
-		loss.Harmless = strings.Contains(path, "/") && !bytes.Contains(text, []byte(`"nodes"`)) && !slices.Contains(field("kind"), "Node")
+		l.Harmless = strings.Contains(path, "/") && !bytes.Contains(text, []byte(`"nodes"`)) && !slices.Contains(field("kind"), "Node") &&
+			!slices.ContainsFunc(strings.Split(path, "/"), decidesVerdicts)
 	}
-	return loss
+	if verbs := field("verb", "Verb"); len(verbs) == 1 && (verbs[0] == "list" || verbs[0] == "watch" || verbs[0] == "get" && !isNode) {
+		l.Harmless = true
+	}
+}
+
+// decidesVerdicts knows the resources, beside nodes, of which a lost write could make a finding wrong.
+func decidesVerdicts(resource string) bool {
+	return resource == "daemonsets" || resource == "deployments" || resource == "nodereadinessrules"
 }
 
 func isName(s string) bool {

@@ -8,6 +8,7 @@ import (
 	"taintobserver/ingest/internal/envelope"
 	"taintobserver/ingest/internal/frame"
 	"taintobserver/ingest/internal/jsonindex"
+	"taintobserver/ingest/internal/unpack"
 )
 
 // visitor is a Decoder as an envelope sees it.
@@ -31,7 +32,9 @@ func (v *visitor) Packed(data jsonindex.Value, cluster string) {
 	d.deeper(data, cluster, func() {
 		text := data.Bytes()
 		if packed, err := base64.StdEncoding.AppendDecode(nil, text); err == nil {
-			d.whole(packed, func(r *frame.Record) { d.read(r, cluster) })
+			if what := unpack.Binary(d.whole(packed, func(r *frame.Record) { d.read(r, cluster) })); what != "" {
+				d.unreadable(nil, errors.New("the record's base64 holds "+what), cluster, true)
+			}
 		} else if bytes.HasPrefix(text, []byte("H4sI")) || bytes.HasPrefix(text, []byte("eyJ")) { // gzip and JSON
 			d.unreadable(nil, errors.New("the record's base64 is damaged"), cluster, true)
 		} else {

@@ -1,7 +1,6 @@
 package envelope
 
 import (
-	"bytes"
 	"strings"
 
 	"taintobserver/ingest/internal/jsonindex"
@@ -73,22 +72,12 @@ func azureTable(o *Opener, row value, cluster string) bool {
 				raw = o.dynamic(cell)
 			}
 		}
-		// The Azure CLI prints a null as None.
-		if field != "" && string(raw) != "null" && string(raw) != `""` && string(raw) != `"None"` {
+		if field != "" && !isAbsent(raw) {
 			out = append(jsonindex.AppendKey(out, field), raw...)
 		}
 	}
 	o.visitRewritten(out, row, cluster)
 	return true
-}
-
-// dynamic returns the JSON that a cell holds. Other text, such as skipped-too-big-size-object, stays a string.
-func (o *Opener) dynamic(cell value) []byte {
-	text := bytes.TrimSpace(cell.Bytes())
-	if _, ok := o.cell.Whole(text); ok {
-		return text
-	}
-	return cell.Raw()
 }
 
 // visitRewritten closes the object in out and visits it.

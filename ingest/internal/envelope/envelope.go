@@ -33,6 +33,8 @@ type Opener struct {
 	rewritten   []byte
 	cell        jsonindex.Index
 	searchDepth int
+	// enclosing holds the envelopes that are open, from the outside in.
+	enclosing []value
 }
 
 // An unwrapper reports whether the record was of its kind.
@@ -48,10 +50,16 @@ func init() {
 
 // Open visits everything in a record, or in an array of records.
 func (o *Opener) Open(record value, cluster string) {
+	if record.Kind() == jsonindex.Object && native(o, record, cluster) {
+		return
+	}
+	o.enclosing = append(o.enclosing, record)
+	o.unwrap(record, cluster)
+	o.enclosing = o.enclosing[:len(o.enclosing)-1]
+}
+
+func (o *Opener) unwrap(record value, cluster string) {
 	if record.Kind() == jsonindex.Object {
-		if native(o, record, cluster) {
-			return
-		}
 		cluster = cmp.Or(Cluster(record), cluster)
 		for _, unwrap := range unwrappers {
 			if unwrap(o, record, cluster) {
@@ -116,6 +124,8 @@ func Cluster(record value) (name string) {
 			name = cmp.Or(eksCluster(v.Text()), name)
 		case "resourceId", "ResourceId", "_ResourceId":
 			name = cmp.Or(aksCluster(v.Text()), name)
+		case "aks_metadata":
+			name = cmp.Or(aksCluster(v.Get("resource_id").Text()), name)
 		case "resource":
 			name = cmp.Or(v.Get("labels").Get("cluster_name").Text(), otlpCluster(v), name)
 		case "labels", "stream":

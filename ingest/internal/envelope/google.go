@@ -38,8 +38,7 @@ func cloudLogging(o *Opener, entry value, cluster string) bool {
 	out = append(jsonindex.AppendQuoted(append(out, `,"sourceIPs":[`...), from.Get("callerIp").Text()), ']')
 	out = appendText(out, "userAgent", from.Get("callerSuppliedUserAgent").Text())
 	out = appendObjectRef(out, payload.Get("resourceName").Text())
-	out = strconv.AppendInt(append(out, `,"responseStatus":{"code":`...), int64(httpCode(payload, verb)), 10)
-	out = append(appendText(out, "message", payload.Get("status").Get("message").Text()), '}')
+	out = appendStatus(out, payload, verb)
 	// An entry that was split for its size holds only a part of each body.
 	if !entry.Get("split").Exists() {
 		out = appendBody(appendBody(out, "requestObject", payload.Get("request")), "responseObject", payload.Get("response"))
@@ -96,12 +95,25 @@ var grpcToHTTP = map[int]int{
 	11: http.StatusBadRequest, 12: http.StatusNotImplemented, 14: http.StatusServiceUnavailable, 16: http.StatusUnauthorized,
 }
 
-// httpCode prefers the Status in the response, because one gRPC code stands for several HTTP ones.
-func httpCode(payload value, verb string) int {
-	response, status := payload.Get("response"), payload.Get("status")
-	if code, ok := response.Get("code").Int(); ok && code > 0 && response.Get("kind").Text() == "Status" {
-		return code
+// appendStatus prefers the Status in the response. One gRPC code stands for several HTTP ones, and its message may be only its name.
+func appendStatus(out []byte, payload value, verb string) []byte {
+	answer, status := payload.Get("response"), payload.Get("status")
+	if answer.Get("kind").Text() != "Status" && !strings.HasSuffix(answer.Get("@type").Text(), "v1.Status") {
+		answer = value{}
 	}
+	message := cmp.Or(answer.Get("message").Text(), status.Get("message").Text())
+	code, ok := answer.Get("code").Int()
+	if !ok || code <= 0 {
+		code = httpCode(status, verb, message)
+	}
+	out = appendText(strconv.AppendInt(append(out, `,"responseStatus":{"code":`...), int64(code), 10), "message", message)
+	if details := answer.Get("details"); details.Kind() == jsonindex.Object {
+		out = append(jsonindex.AppendKey(out, "details"), details.Raw()...)
+	}
+	return append(out, '}')
+}
+
+func httpCode(status value, verb, message string) int {
 	grpc, ok := status.Get("code").Int()
 	if grpc == 0 && (ok || !status.Get("code").Exists()) {
 		if verb == "create" {
@@ -109,7 +121,7 @@ func httpCode(payload value, verb string) int {
 		}
 		return http.StatusOK
 	}
-	code, message := cmp.Or(grpcToHTTP[grpc], http.StatusInternalServerError), status.Get("message").Text()
+	code := cmp.Or(grpcToHTTP[grpc], http.StatusInternalServerError)
 	if code == http.StatusBadRequest && (strings.Contains(message, " is invalid") || strings.Contains(message, "rejected our request due to an error")) {
 		return http.StatusUnprocessableEntity
 	}

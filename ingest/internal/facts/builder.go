@@ -26,12 +26,12 @@ type Builder struct {
 }
 
 var (
-	errNoTime = errors.New("a node write has no time stamp")
+	errNoTime = errors.New("the event has no time stamp")
 	errNoVerb = errors.New("a node event has no verb")
 )
 
 // Append adds the event's facts to out. They hold nothing of the event's memory.
-// An error means that the event may have written a node, and cannot be used.
+// An error means that the event matters, and cannot be used.
 func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) ([]*timeline.Fact, error) {
 	if e.Resource == "" {
 		refFromURI(e)
@@ -40,7 +40,7 @@ func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) (
 	switch e.Verb {
 	case "create", "update", "patch", "delete", "deletecollection":
 	case "get", "list":
-		if !node || e.Completed.IsZero() {
+		if !node {
 			return out, nil
 		}
 	case "":
@@ -56,10 +56,7 @@ func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) (
 		return out, nil
 	}
 	if e.Completed.IsZero() {
-		if node {
-			return out, errNoTime
-		}
-		return out, nil
+		return out, errNoTime
 	}
 	if e.Truncated {
 		e.Request, e.Response = audit.Body{}, audit.Body{}
@@ -87,6 +84,10 @@ func builderFor(e *audit.Event) func(*Builder) {
 	case "daemonsets", "deployments":
 		if e.Group == "apps" || e.Group == "extensions" {
 			return (*Builder).workload
+		}
+	case "leases":
+		if e.Group == "coordination.k8s.io" && e.Namespace == "kube-system" && isControlPlaneLease(e.Name) && e.Response.Logged() {
+			return (*Builder).renewal
 		}
 	case "nodereadinessrules":
 		return (*Builder).rule

@@ -108,7 +108,12 @@ func (b *Builder) taintOp(o audit.Operation) (op timeline.PatchOp, ok bool) {
 	if hasField {
 		op.Field = b.String(field)
 		known := field == "key" || field == "value" || field == "effect" || field == "timeAdded"
-		return op, known && (o.Op == "remove" || audit.Unmarshal(o.Value, &op.Value) == nil)
+		ok = known && (o.Op == "remove" || audit.Unmarshal(o.Value, &op.Value) == nil)
+		if ok && field == "timeAdded" {
+			_, err := audit.ParseTime(op.Value)
+			ok = err == nil
+		}
+		return op, ok
 	}
 	if o.Op == "remove" {
 		return op, true

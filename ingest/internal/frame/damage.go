@@ -9,11 +9,14 @@ import (
 	"taintobserver/ingest/internal/jsonindex"
 )
 
-// keptEnds is how much of each end of a long damaged record is kept. An event has its request first and its times last.
-const keptEnds = 32 << 10
+// Of a long damaged record, the start is kept for the bodies of a node write, and the end for its times.
+const (
+	keptStart = 1 << 20
+	keptEnds  = 32 << 10
+)
 
-// elision stands for the middle of a damaged record that was too long to keep.
-const elision = "\x00…\x00"
+// Elision stands for the middle of a damaged record that was too long to keep.
+const Elision = "\x00…\x00"
 
 // remains collects the two ends of a damaged record.
 type remains struct {
@@ -22,7 +25,7 @@ type remains struct {
 }
 
 func (r *remains) add(text []byte) {
-	n := min(len(text), keptEnds-len(r.head))
+	n := min(len(text), keptStart-len(r.head))
 	r.head, text = append(r.head, text[:n]...), text[n:]
 	r.elided = r.elided || len(r.tail)+len(text) > keptEnds
 	if r.tail = append(r.tail, text[max(0, len(text)-keptEnds):]...); len(r.tail) > keptEnds {
@@ -45,7 +48,7 @@ func (r *remains) endsRow() bool {
 
 func (r *remains) text() []byte {
 	if r.elided {
-		r.head = append(r.head, elision...)
+		r.head = append(r.head, Elision...)
 	}
 	return append(r.head, r.tail...)
 }

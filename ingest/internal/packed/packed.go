@@ -17,10 +17,10 @@ type Record struct {
 	stateVersion, requestVersion uint64
 	actor, write, node, taints   uint32
 	// whole is set in place of all the rest for a fact of any other shape.
-	whole        uint32
-	auditID      [uuidLength]byte
-	idLength     uint8
-	read, cached bool
+	whole             uint32
+	auditID           [uuidLength]byte
+	idLength          uint8
+	read, cached, cut bool
 }
 
 const uuidLength = 36
@@ -82,8 +82,8 @@ func (s *Store) Keep(f *timeline.Fact) *timeline.Fact {
 
 // Pack returns the record of a fact.
 func (s *Store) Pack(f *timeline.Fact) Record {
-	r := Record{Received: f.Received.UnixNano(), completed: f.Completed.UnixNano(), read: f.Kind == timeline.KindRead, cached: f.Cached}
-	fits := (r.read || f.Kind == timeline.KindWrite) && f.Pod == nil && f.Workload == nil && f.Rule == nil && f.Gap == nil && f.Note == "" &&
+	r := Record{Received: f.Received.UnixNano(), completed: f.Completed.UnixNano(), read: f.Kind == timeline.KindRead, cached: f.Cached, cut: f.Cut}
+	fits := (r.read || f.Kind == timeline.KindWrite) && f.Pod == nil && f.Workload == nil && f.Rule == nil && f.Gap == nil && f.Renewal == nil && f.Note == "" &&
 		len(f.AuditID) <= uuidLength && instant(r.Received).Equal(f.Received) && instant(r.completed).Equal(f.Completed)
 	if !fits {
 		s.whole = append(s.whole, s.Keep(f))
@@ -140,7 +140,7 @@ func (s *Store) Unpack(cluster, name string, records []Record) []*timeline.Fact 
 			out[i] = s.whole[r.whole-1]
 			continue
 		}
-		f.Kind, f.Cluster, f.Node, f.Cached = timeline.KindWrite, cluster, name, r.cached
+		f.Kind, f.Cluster, f.Node, f.Cached, f.Cut = timeline.KindWrite, cluster, name, r.cached, r.cut
 		if r.read {
 			f.Kind = timeline.KindRead
 		}

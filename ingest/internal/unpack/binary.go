@@ -20,7 +20,7 @@ var signatures = []struct {
 	{0, "\x04\x22\x4d\x18", "lz4 data; pipe it through lz4 -dc"},
 	{0, "7z\xbc\xaf\x27\x1c", "a 7z archive; extract it first"},
 	{0, "Rar!\x1a\x07", "a RAR archive; extract it first"},
-	{0, "PAR1\x15", "a Parquet file; export it as JSON or CSV"},
+	{0, "PAR1\x15", "a Parquet file; export it as JSON or CSV, unless it is Security Lake's OCSF, which is not read"},
 	{0, "Obj\x01", "an Avro file; export it as JSON"},
 	{0, "\xd0\xcf\x11\xe0", "an Excel workbook; export it as CSV"},
 	{0, "SQLite format 3\x00", "a SQLite database"},

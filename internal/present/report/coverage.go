@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"taintobserver/ingest"
 	"taintobserver/internal/present/phrase"
@@ -20,10 +21,16 @@ const (
 	Gaps          = "gaps"
 	Holes         = "holes"
 	UnknownTaints = "unknown-taints"
+	StrayTime     = "stray-time"
 	SkippedFiles  = "skipped-files"
 )
 
-// Plus returns the figures of both.
+// CountsOf returns the figures that reading gave.
+func CountsOf(read ingest.Counts) Counts {
+	return Counts{Events: read.Events, Unreadable: read.Unreadable, Skipped: read.Skipped, Cut: read.Cut, Platform: read.Platform, From: read.First, To: read.Last}
+}
+
+// Plus returns the figures of both, and the platform of the first.
 func (c Counts) Plus(o Counts) Counts {
 	span := ingest.Counts{First: c.From, Last: c.To}.Plus(ingest.Counts{First: o.From, Last: o.To})
 	return Counts{
@@ -32,6 +39,8 @@ func (c Counts) Plus(o Counts) Counts {
 		NodeWritesWithoutBody:  c.NodeWritesWithoutBody + o.NodeWritesWithoutBody,
 		Unreadable:             c.Unreadable + o.Unreadable,
 		Skipped:                c.Skipped + o.Skipped,
+		Cut:                    c.Cut + o.Cut,
+		Platform:               c.Platform,
 		Nodes:                  c.Nodes + o.Nodes,
 		NodesWithUnknownTaints: c.NodesWithUnknownTaints + o.NodesWithUnknownTaints,
 		Holes:                  c.Holes + o.Holes,
@@ -80,7 +89,28 @@ func (c Coverage) Blind() bool {
 	return c.Counts.Blind() || slices.ContainsFunc(slices.Collect(maps.Values(c.Clusters)), func(n Counts) bool { return n.Events > 0 && n.Blind() })
 }
 
-const policyAdvice = "Log nodes at level RequestResponse: 'observer policy --merge YOUR-POLICY' prints the policy to use."
+// bodyAdvice says how to get the bodies of node writes. On a managed platform the audit policy is not the user's.
+func bodyAdvice(platform string) string {
+	switch platform {
+	case "AKS":
+		return "AKS leaves out or cuts the bodies of large events, and its audit policy cannot be changed. Another destination of the diagnostic setting, such as Event Hubs, may keep more."
+	case "EKS":
+		return "EKS logs node writes with their bodies, and its audit policy cannot be changed. It drops those of very large events; if many are missing, check what your export or shipper removes."
+	case "GKE":
+		return "GKE's audit policy cannot be changed. Cloud Logging splits very large entries; if many bodies are missing, check that the export keeps protoPayload.request and protoPayload.response."
+	case "OpenShift":
+		return `Set the audit profile that logs them: oc patch apiserver cluster --type=merge -p '{"spec":{"audit":{"profile":"WriteRequestBodies"}}}'`
+	}
+	return "Log nodes at level RequestResponse: 'observer policy --merge YOUR-POLICY' prints the policy to use."
+}
+
+// writeAdvice says why a log may hold no node writes.
+func writeAdvice(platform string) string {
+	if platform != "" {
+		return "Either none happened, or the export leaves nodes out: " + platform + " logs them."
+	}
+	return "Either none happened, or the audit policy or the export leaves nodes out. 'observer policy check FILE' tells which rules a policy blinds."
+}
 
 // NewCoverage sums the clusters' figures, and words what they leave unjudged.
 func NewCoverage(clusters map[string]Counts, problems []ingest.Problem) Coverage {
@@ -120,13 +150,13 @@ func clusterWarnings(n Counts) []Warning {
 	switch {
 	case n.Events == 0:
 	case n.NodeWrites == 0:
-		warn(NoNodeWrites, "The log holds no node writes, so no taint change could be judged. Either none happened, or the audit policy or the export leaves nodes out. 'observer policy check FILE' tells which rules a policy blinds.")
+		warn(NoNodeWrites, "The log holds no node writes, so no taint change could be judged. %s", writeAdvice(n.Platform))
 	case bodiless:
 		warn(NoBodies, "The log lacks the bodies of node writes (%s of %s), so it does not show taints, and only duplicates can be found. This is not an all-clear. %s",
-			phrase.Number(n.NodeWritesWithoutBody), phrase.Number(n.NodeWrites), policyAdvice)
+			phrase.Number(n.NodeWritesWithoutBody), phrase.Number(n.NodeWrites), bodyAdvice(n.Platform))
 	case n.NodeWritesWithoutBody > 0:
 		warn(MissingBodies, "%s of %s had no logged body, and could not be judged. %s",
-			phrase.Number(n.NodeWritesWithoutBody), phrase.Count(n.NodeWrites, "node write"), policyAdvice)
+			phrase.Number(n.NodeWritesWithoutBody), phrase.Count(n.NodeWrites, "node write"), bodyAdvice(n.Platform))
 	}
 	if n.Gaps > 0 {
 		warn(Gaps, "Events are known to be missing in %s. A finding across one has medium confidence at most, and a fault inside one is unseen.", phrase.Count(n.Gaps, "place"))
@@ -139,6 +169,19 @@ func clusterWarnings(n Counts) []Warning {
 			phrase.Count(n.NodesWithUnknownTaints, "node"))
 	}
 	return warnings
+}
+
+// NoteStrays records the time stamps of a cluster that were not taken for the end of its log.
+func (c *Coverage) NoteStrays(cluster string, strays []time.Time) {
+	if len(strays) == 0 {
+		return
+	}
+	text := fmt.Sprintf("The log is busy until %s, and then has only %s, from %s. That looks like a wrong clock, so the log is judged up to the first of these times.",
+		c.Clusters[cluster].To.Format(time.RFC3339), phrase.Count(len(strays), "request"), strays[0].Format(time.RFC3339))
+	if len(c.Clusters) > 1 {
+		text = "Cluster " + cluster + ": " + text
+	}
+	c.Warnings = append(c.Warnings, Warning{StrayTime, text})
 }
 
 // NoteSkippedFiles records the files that were passed over as no audit logs.

@@ -42,6 +42,10 @@ type Counts struct {
 	Skipped                int64 `json:"skipped"`
 	Nodes                  int64 `json:"nodes"`
 	NodesWithUnknownTaints int64 `json:"nodesWithUnknownTaints"`
+	// Cut counts the events whose end a provider cut off.
+	Cut int64 `json:"cut,omitempty"`
+	// Platform is AKS, EKS, GKE or OpenShift, if the log shows that. The sum of several clusters has none.
+	Platform string `json:"platform,omitempty"`
 	// Holes counts unfinished writes and unattributed changes, and Gaps the stretches known to be missing.
 	Holes int64     `json:"holes"`
 	Gaps  int64     `json:"gaps"`

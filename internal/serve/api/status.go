@@ -83,6 +83,7 @@ func (a *API) coverageOf(r request, clusters []string) (report.Coverage, error) 
 		judged := c.Summary.Coverage
 		counts[c.Name] = report.Counts{
 			Events: c.Counts.Events, Unreadable: c.Counts.Unreadable, Skipped: c.Counts.Skipped, From: c.Counts.First, To: c.Counts.Last,
+			Cut: c.Counts.Cut, Platform: c.Counts.Platform,
 			NodeWrites: judged.NodeWrites, NodeWritesWithoutBody: judged.NodeWritesWithoutBody,
 			Nodes: judged.Nodes, NodesWithUnknownTaints: judged.NodesWithUnknownTaints, Holes: judged.Holes, Gaps: judged.Gaps,
 		}
