@@ -19,10 +19,11 @@ import (
 func init() { commands = append(commands, newWebhookConfigCommand) }
 
 // apiserverFlags shorten the batch wait from 30 s, and double the buffer that carries the apiserver over an outage.
+// A batch of 5 s holds a leader's lease renewal, so that its loss shows.
 const apiserverFlags = `--audit-policy-file=/etc/kubernetes/audit-policy.yaml
 --audit-webhook-config-file=/etc/kubernetes/audit-webhook.yaml
 --audit-webhook-mode=batch
---audit-webhook-batch-max-wait=1s
+--audit-webhook-batch-max-wait=5s
 --audit-webhook-batch-buffer-size=20000
 `
 

@@ -40,7 +40,7 @@ func Check(text []byte) ([]Outcome, error) {
 			}
 		}
 		if i := slices.IndexFunc(n.below, func(s shortfall) bool { return o.Level.Less(s.level) }); i >= 0 {
-			o.Blinds, o.Effect = n.below[i].blinds, n.below[i].effect
+			o.Blinds, o.Effect = n.below[i].blinds(), n.below[i].effect
 		}
 		outcomes = append(outcomes, o)
 	}
@@ -74,9 +74,9 @@ func (n need) requests(policy *audit.Policy) []authorizer.AttributesRecord {
 		}
 	}
 	target := n.rule.Resources[0]
-	name, namespaces := "any", n.rule.Namespaces
-	if len(target.ResourceNames) > 0 {
-		name = target.ResourceNames[0]
+	names, namespaces := target.ResourceNames, n.rule.Namespaces
+	if len(names) == 0 {
+		names = []string{"any"}
 	}
 	if strings.HasPrefix(target.Resources[0], "node") {
 		namespaces = []string{""}
@@ -84,7 +84,8 @@ func (n need) requests(policy *audit.Policy) []authorizer.AttributesRecord {
 		namespaces = []string{"default", "kube-system"}
 	}
 	var requests []authorizer.AttributesRecord
-	for _, from := range senders {
+	for i, from := range senders {
+		name := names[i%len(names)] // each leader renews its own lease
 		for _, path := range target.Resources {
 			// The scheduler uses the subresource; a policy need not log the old form too.
 			if path == "bindings" {

@@ -90,7 +90,7 @@ func (n need) missingFrom(rules []audit.PolicyRule, position int) []audit.Policy
 		return repeated
 	}
 	ours := n.rule
-	// A node write that never completes is a hole, which only its arrival shows.
+	// A node write that never completes shows only by its arrival.
 	if n.name != nodeWrites && len(rules) == position+1 && rules[position].Level == audit.LevelNone {
 		ours.OmitStages = []audit.Stage{audit.StageRequestReceived}
 	}

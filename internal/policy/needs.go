@@ -4,6 +4,7 @@ package policy
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apiserver/pkg/apis/audit"
@@ -25,9 +26,23 @@ type need struct {
 }
 
 type shortfall struct {
-	level  audit.Level
-	blinds []detect.Kind
+	level audit.Level
+	// lacks is what the log then does not hold, if a rule can find nothing without that.
+	lacks  detect.Need
 	effect string
+}
+
+// everything is lacking when node writes are not logged at all.
+const everything detect.Need = "everything"
+
+// blinds lists the rules that find nothing at the level.
+func (s shortfall) blinds() (kinds []detect.Kind) {
+	for _, rule := range detect.Rules() {
+		if s.lacks == everything || slices.Contains(rule.Needs, s.lacks) {
+			kinds = append(kinds, rule.Kind)
+		}
+	}
+	return kinds
 }
 
 type sender struct {
@@ -50,22 +65,20 @@ var (
 	apiserver      = sender{"system:apiserver", []string{"system:masters", "system:authenticated"}}
 
 	writeVerbs = []string{"create", "update", "patch", "delete", "deletecollection"}
-	needBodies = []detect.Kind{detect.LostUpdate, detect.RefusedTaint, detect.OrphanedTaint, detect.BootstrapDeadlock, detect.SchedulingGap, detect.TaintFight}
 )
 
 func ruleFor(level audit.Level, verbs []string, group string, resources ...string) audit.PolicyRule {
 	return audit.PolicyRule{Level: level, Verbs: verbs, Resources: []audit.GroupResources{{Group: group, Resources: resources}}}
 }
 
-func leaseRule(user, name string) audit.PolicyRule {
-	rule := ruleFor(audit.LevelMetadata, []string{"update"}, "coordination.k8s.io", "leases")
-	rule.Namespaces = []string{"kube-system"}
-	if user != "" {
-		rule.Users = []string{user}
-	}
-	if name != "" {
-		rule.Resources[0].ResourceNames = []string{name}
-	}
+func leaseRule(users []string, names ...string) audit.PolicyRule {
+	rule := by(users, ruleFor(audit.LevelRequestResponse, []string{"update", "patch"}, "coordination.k8s.io", "leases"))
+	rule.Namespaces, rule.Resources[0].ResourceNames = []string{"kube-system"}, names
+	return rule
+}
+
+func by(users []string, rule audit.PolicyRule) audit.PolicyRule {
+	rule.Users = users
 	return rule
 }
 
@@ -77,9 +90,9 @@ var needs = []need{
 		rule:    ruleFor(audit.LevelRequestResponse, writeVerbs, "", "nodes"),
 		senders: []sender{anyController, anyAddOn, nodeController, anyKubelet, anyPerson, manager},
 		below: []shortfall{
-			{audit.LevelMetadata, detect.Kinds(), "nothing can be judged"},
-			{audit.LevelRequest, needBodies, "the log holds no taints"},
-			{audit.LevelRequestResponse, nil, "lists are rebuilt from requests, and a missing write goes unnoticed"},
+			{audit.LevelMetadata, everything, "nothing can be judged"},
+			{audit.LevelRequest, detect.NeedsNodeBodies, "the log holds no taints"},
+			{audit.LevelRequestResponse, "", "lists are rebuilt from requests, and a missing write goes unnoticed"},
 		},
 	},
 	{
@@ -87,60 +100,78 @@ var needs = []need{
 		rule:    ruleFor(audit.LevelRequestResponse, []string{"update", "patch"}, "", "nodes/status"),
 		senders: []sender{anyKubelet, nodeController},
 		below: []shortfall{
-			{audit.LevelRequest, nil, "a condition taint that outlives its condition is seldom seen"},
-			{audit.LevelRequestResponse, nil, "a taint that was stuck before the log began needs a snapshot"},
+			{audit.LevelRequest, detect.NeedsNodeStatus, "a condition taint that outlives its condition is seldom seen"},
+			{audit.LevelRequestResponse, "", "a taint that was stuck before the log began needs a snapshot"},
 		},
 	},
 	{
-		name: "node reads", why: "When a writer last read the node.",
-		rule:    ruleFor(audit.LevelMetadata, []string{"get"}, "", "nodes"),
+		name: "node reads", why: "When a writer last read the node. 'kubectl taint --all' reads with a list.",
+		rule:    ruleFor(audit.LevelMetadata, []string{"get", "list"}, "", "nodes"),
 		senders: []sender{anyController, anyAddOn, nodeController, anyPerson},
-		below:   []shortfall{{audit.LevelMetadata, nil, "some lost updates get medium confidence, not high"}},
+		below:   []shortfall{{audit.LevelMetadata, "", "some lost updates get medium confidence, not high"}},
 	},
 	{
 		name: "pod bindings", why: "Which node a pod was bound to.",
 		rule:    ruleFor(audit.LevelRequest, []string{"create"}, "", "pods/binding", "bindings"),
 		senders: []sender{scheduler},
-		below:   []shortfall{{audit.LevelRequest, []detect.Kind{detect.SchedulingGap}, "harmed pods are not listed either"}},
+		below:   []shortfall{{audit.LevelRequest, detect.NeedsBindings, "harmed pods are not listed either"}},
 	},
 	{
 		name: "pod creations", why: "Pods' tolerations.\nWARNING: pod bodies hold environment values. The observer keeps none, but the log will.",
 		rule:    ruleFor(audit.LevelRequest, []string{"create"}, "", "pods"),
 		senders: []sender{serviceAccount("kube-system", "replicaset-controller"), serviceAccount("kube-system", "daemon-set-controller")},
-		below:   []shortfall{{audit.LevelRequest, nil, "scheduling gaps get low confidence"}},
+		below:   []shortfall{{audit.LevelRequest, "", "scheduling gaps get low confidence"}},
+	},
+	{
+		name: "pod status", why: "Whether the agent that a startup taint waits for is Ready.",
+		rule:    ruleFor(audit.LevelRequest, []string{"patch"}, "", "pods/status"),
+		senders: []sender{anyKubelet},
+		below:   []shortfall{{audit.LevelRequest, "", "a finding cannot say whether a startup taint's agent was Ready"}},
+	},
+	{
+		name: "taint evictions", why: "The node and tolerations of a pod that a NoExecute taint evicted. These are pod bodies too.",
+		rule:    by([]string{nodeController.user, manager.user}, ruleFor(audit.LevelRequestResponse, []string{"delete"}, "", "pods")),
+		senders: []sender{nodeController, manager},
+		below:   []shortfall{{audit.LevelRequestResponse, "", "an evicted pod's node is known only if its binding is in the log"}},
 	},
 	{
 		name: "pod evictions", why: "Evicted and deleted pods.",
 		rule:    ruleFor(audit.LevelMetadata, []string{"create", "delete"}, "", "pods", "pods/eviction"),
 		senders: []sender{nodeController, anyController},
-		below:   []shortfall{{audit.LevelMetadata, nil, "evicted pods are not listed as harm"}},
+		below:   []shortfall{{audit.LevelMetadata, detect.NeedsPodDeletions, "evicted pods are not listed as harm"}},
 	},
 	{
 		name: "workloads", why: "Where the programs that lift taints may run. Pod templates hold environment values too.",
 		rule:    ruleFor(audit.LevelRequestResponse, writeVerbs[:4], "apps", "daemonsets", "deployments"),
 		senders: []sender{anyController, anyPerson},
 		below: []shortfall{
-			{audit.LevelRequest, []detect.Kind{detect.BootstrapDeadlock}, "a snapshot can stand in for them"},
-			{audit.LevelRequestResponse, nil, "a patched workload's tolerations are unknown"},
+			{audit.LevelRequest, detect.NeedsWorkloadBodies, "a snapshot can stand in for them"},
+			{audit.LevelRequestResponse, "", "a patched workload's tolerations are unknown"},
 		},
 	},
 	{
 		name: "readiness rules", why: "Which taint a readiness mark is about.",
 		rule:    ruleFor(audit.LevelRequestResponse, writeVerbs[:4], "readiness.node.x-k8s.io", "nodereadinessrules"),
 		senders: []sender{anyController, anyPerson},
-		below:   []shortfall{{audit.LevelRequestResponse, nil, "a readiness mark is tied to its taint by what peer nodes shed"}},
+		below:   []shortfall{{audit.LevelRequestResponse, "", "a readiness mark is tied to its taint by what peer nodes shed"}},
 	},
 	{
-		name: "heartbeat", why: "One leader lease as a heartbeat, so that log time moves on a quiet cluster.",
-		rule:    leaseRule("", "kube-controller-manager"),
-		senders: []sender{manager},
-		below:   []shortfall{{audit.LevelMetadata, nil, "timed rules wait for some other event on a quiet cluster"}},
+		name: "leader leases", why: "Each renewal names the version of the one before, so a lost batch shows.\nThey also keep log time moving on a quiet cluster.",
+		rule:    leaseRule(nil, "kube-controller-manager", "kube-scheduler"),
+		senders: []sender{manager, scheduler},
+		below: []shortfall{
+			{audit.LevelMetadata, "", "lost events go unnoticed, and timed rules wait for some other event on a quiet cluster"},
+			{audit.LevelRequestResponse, "", "a batch that the apiserver drops goes unnoticed"},
+		},
 	},
 	{
-		name: "apiserver heartbeat", why: "Each apiserver's own lease, so that an idle one is not taken for a lost one.",
-		rule:    leaseRule(apiserver.user, ""),
+		name: "apiserver leases", why: "The same for an apiserver that serves no leader. An idle one is then not taken for a lost one.",
+		rule:    leaseRule([]string{apiserver.user}),
 		senders: []sender{apiserver},
-		below:   []shortfall{{audit.LevelMetadata, nil, "a live server may take an idle apiserver for a lost one"}},
+		below: []shortfall{
+			{audit.LevelMetadata, "", "a live server may take an idle apiserver for a lost one"},
+			{audit.LevelRequestResponse, "", "an apiserver that serves no leader can drop batches unnoticed"},
+		},
 	},
 }
 

@@ -58,8 +58,46 @@ func everyRequest() []authorizer.AttributesRecord {
 func TestMinimalLogsNoSecret(t *testing.T) {
 	evaluator := evaluatorOf(must(Minimal()))
 	for _, request := range everyRequest() {
-		if level := levelOf(evaluator, request); (request.Resource == "secrets" || request.Verb == "list") && level != audit.LevelNone {
+		if level := levelOf(evaluator, request); (request.Resource == "secrets" || request.Verb == "list" && request.Resource != "nodes") && level != audit.LevelNone {
 			t.Errorf("%s is logged at %s", describe(request), level)
+		}
+	}
+}
+
+func TestMinimalLevels(t *testing.T) {
+	evaluator := evaluatorOf(must(Minimal()))
+	for _, c := range []struct {
+		from             sender
+		verb, path, name string
+		want             audit.Level
+	}{
+		{anyPerson, "list", "nodes", "", audit.LevelMetadata},
+		{anyKubelet, "patch", "pods/status", "agent", audit.LevelRequest},
+		{nodeController, "delete", "pods", "web", audit.LevelRequestResponse},
+		{anyController, "delete", "pods", "web", audit.LevelMetadata},
+		{scheduler, "update", "leases", "kube-scheduler", audit.LevelRequestResponse},
+		{manager, "update", "leases", "kube-controller-manager", audit.LevelRequestResponse},
+		{apiserver, "update", "leases", "apiserver-1", audit.LevelRequestResponse},
+		{anyAddOn, "update", "leases", "add-on", audit.LevelNone},
+	} {
+		request := authorizer.AttributesRecord{User: &user.DefaultInfo{Name: c.from.user}, ResourceRequest: true, Verb: c.verb, Name: c.name, Namespace: "kube-system"}
+		if request.Resource, request.Subresource, _ = strings.Cut(c.path, "/"); c.path == "leases" {
+			request.APIGroup = "coordination.k8s.io"
+		}
+		if got := levelOf(evaluator, request); got != c.want {
+			t.Errorf("%s is logged at %s, want %s", describe(request), got, c.want)
+		}
+	}
+}
+
+func TestEachNeedOfARuleIsChecked(t *testing.T) {
+	for _, rule := range detect.Rules() {
+		for _, wanted := range rule.Needs {
+			if !slices.ContainsFunc(needs, func(n need) bool {
+				return slices.ContainsFunc(n.below, func(s shortfall) bool { return s.lacks == wanted })
+			}) {
+				t.Errorf("no part of the policy serves %s, which %s needs", wanted, rule.Kind)
+			}
 		}
 	}
 }
@@ -92,7 +130,7 @@ func TestManagedPolicy(t *testing.T) {
 			weaker = append(weaker, o.Need)
 		}
 	}
-	if want := []string{"node status", "readiness rules"}; !slices.Equal(weaker, want) {
+	if want := []string{"node status", "readiness rules", "leader leases", "apiserver leases"}; !slices.Equal(weaker, want) {
 		t.Errorf("weaker: %q, want %q", weaker, want)
 	}
 	checkMerge(t, text)
