@@ -21,6 +21,25 @@ type Replica struct {
 	Backlogs []Backlog `json:"backlogs,omitempty"`
 	// Counts are running totals by cluster, since the ID was first used.
 	Counts map[string]ingest.Counts `json:"counts,omitempty"`
+	// Losses are by cluster.
+	Losses map[string]Loss `json:"losses,omitempty"`
+}
+
+// Loss sums up the events of one cluster that are known to be missing.
+type Loss struct {
+	// Gaps is a running total of the gaps that were recorded.
+	Gaps int64 `json:"gaps,omitempty"`
+	// Noticed is the wall-clock time of the latest loss, and Reason its cause.
+	Noticed time.Time `json:"noticed"`
+	Reason  string    `json:"reason"`
+}
+
+// Plus returns the sum of both, with the later one's reason.
+func (l Loss) Plus(o Loss) Loss {
+	if l.Gaps += o.Gaps; !o.Noticed.Before(l.Noticed) {
+		l.Noticed, l.Reason = o.Noticed, o.Reason
+	}
+	return l
 }
 
 // SenderKind is the way by which events come.
@@ -51,6 +70,8 @@ type Sender struct {
 // Backlog is a queue in front of the store: a spool, a partition or a followed file.
 type Backlog struct {
 	Name string `json:"name"`
+	// Cluster, if set, is the only one that the queue holds back.
+	Cluster string `json:"cluster,omitempty"`
 	// CaughtUp is a wall-clock time such that all that had entered the queue by
 	// then is in the store. It is the present for an empty queue, and zero while
 	// unknown. No cluster is judged past what had been delivered at that time.

@@ -58,11 +58,14 @@ type Store interface {
 // Batch is what one Append stores. Either part may be empty.
 type Batch struct {
 	// Facts may be of several clusters. One whose ID is already stored is not doubled.
+	// SQLite and ClickHouse keep the copy with the greater Richness, and report that as a change.
 	Facts []*timeline.Fact
 	// Backfilled marks facts from old logs, which never page. It does not spread to a fact that is already stored.
 	Backfilled bool
 	// Replica replaces the report with the same ID and an earlier or equal Seen. It is never visible before Facts are.
 	Replica *Replica
+	// Reports are stored as Replica is. Only the embedded store is given any, and need take them.
+	Reports []Replica
 }
 
 // Change says that one Append held facts of a node or, where Node is empty, of a whole cluster.
@@ -101,7 +104,17 @@ type Retention struct {
 	ContextBefore time.Time
 	// MaxBytes, if set, caps an embedded store. It gives up its oldest facts, and the records of nodes that are gone, but no finding.
 	MaxBytes int64
+	// Unjudged, if set, lets closed findings go at the cap too, oldest first: before any fact that
+	// arrived at or after this time, and whenever findings fill more than half of MaxBytes.
+	Unjudged time.Time
+	// Unseen, if set, spares from the cap the facts that arrived at or after it, since no judge would know of their loss.
+	Unseen time.Time
+	// RenewalsBefore is the limit for lease renewals, which are of use for less time than other context.
+	RenewalsBefore time.Time
 }
+
+// RenewalRetention is how long a store need keep lease renewals. A gap that they show is stored by then.
+const RenewalRetention = time.Hour
 
 // IsContext reports whether facts of a kind are plentiful, and of no use once the rules' look-back has passed.
 func IsContext(kind timeline.Kind) bool {

@@ -21,12 +21,16 @@ type Verdicts struct {
 // judged, so two replicas that judge at once need not agree on anything.
 type Revision uint64
 
+const secondBits, factBits = 34, 22
+
 // NewRevision orders by the rules' version, then the watermark's second, then the number of facts.
 func NewRevision(rulesVersion int, watermark time.Time, facts int) Revision {
-	const secondBits, factBits = 34, 22
 	seconds := min(max(watermark.Unix(), 0), 1<<secondBits-1)
 	return Revision(rulesVersion)<<(secondBits+factBits) | Revision(seconds)<<factBits | Revision(min(facts, 1<<factBits-1))
 }
+
+// RulesVersion returns the version of the rules that made the verdict.
+func (r Revision) RulesVersion() int { return int(r >> (secondBits + factBits)) }
 
 // Finding is a stored finding. Its key is its ID. Its Time may change from one revision to the next.
 type Finding struct {
@@ -119,6 +123,18 @@ type Node struct {
 	Coverage Coverage             `json:"coverage"`
 	// Past is the part of Coverage that lies before Horizon.
 	Past Coverage `json:"past,omitzero"`
+	// Alerts holds, by finding ID, what decides a finding's alert beside its PagedAt.
+	Alerts map[string]Alert `json:"alerts,omitempty"`
+}
+
+// Alert is the state of one finding's alert.
+type Alert struct {
+	// Repairable means that the node's repair has had something to do for the finding ever since its alert was up.
+	Repairable bool `json:"repairable,omitempty"`
+	// WarnedAt is when the finding first qualified for a warning.
+	WarnedAt time.Time `json:"warnedAt,omitzero"`
+	// Muted marks an old fault that only newer rules would alert on.
+	Muted bool `json:"muted,omitempty"`
 }
 
 // NodeQuery selects node records. An empty field selects all.
@@ -157,4 +173,16 @@ type Cluster struct {
 	// LastWrite and LastBlindWrite are the times of the latest node write with a body, and without.
 	LastWrite      time.Time `json:"lastWrite,omitzero"`
 	LastBlindWrite time.Time `json:"lastBlindWrite,omitzero"`
+	// Faults are the first few of the nodes that cannot be judged, and FaultyNodes counts them all.
+	Faults      []Fault `json:"faults,omitempty"`
+	FaultyNodes int     `json:"faultyNodes,omitempty"`
+}
+
+// Fault says why a node cannot be judged or, where Node is empty, a whole cluster.
+type Fault struct {
+	Node  string    `json:"node,omitempty"`
+	Error string    `json:"error"`
+	Since time.Time `json:"since"`
+	// Attempts counts the failures in a row.
+	Attempts int `json:"attempts"`
 }

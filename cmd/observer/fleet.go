@@ -6,7 +6,6 @@ import (
 	"os"
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
 	"taintobserver/internal/serve/auth"
@@ -44,8 +43,4 @@ func readRoots(flag, path string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 	return roots, nil
-}
-
-func describeMetric(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("taint_observer_"+name, help, labels, nil)
 }

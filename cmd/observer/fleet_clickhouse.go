@@ -3,14 +3,11 @@ package main
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
 	"taintobserver/internal/serve/server"
-	"taintobserver/internal/serve/spool"
 	"taintobserver/store/clickhouse"
 )
 
@@ -43,48 +40,26 @@ func (f *clickhouseFlags) open() (s *clickhouse.Store, err error) {
 // firstContact is how long a start waits to hear of a wrong password, before it goes on with the spool.
 const firstContact = 5 * time.Second
 
-func addSharedStoreFlags(fs *pflag.FlagSet) server.Extension {
-	flags, spoolSize := addClickHouseFlags(fs, "`DSN` of a store that replicas share"), server.Size(1<<30)
-	fs.Var(&spoolSize, "spool-max-size", "how much to acknowledge while ClickHouse is away")
-	return func(ctx context.Context, setup *server.Setup) error {
-		if flags.dsn == "" {
-			return needsFlag(fs, "clickhouse", "clickhouse-")
-		}
-		if spoolSize <= 0 {
-			return errors.New("--spool-max-size must be positive")
-		}
-		flags.options.Retention = setup.Retention
-		shared, err := flags.open()
-		if err != nil {
-			return err
-		}
-		setup.Store = shared
-
-		contact, cancel := context.WithTimeout(ctx, firstContact)
-		defer cancel()
-		switch applied, err := shared.Migrate(contact); {
-		case errors.Is(err, clickhouse.ErrSetup):
-			return err
-		case err != nil:
-			setup.Log.Warn().Err(err).Msg("ClickHouse is away; starting without it")
-		default:
-			setup.Log.Info().Int("migrations", applied).Msg("connected to ClickHouse")
-		}
-
-		queue, err := spool.Open(ctx, spool.Options{Path: filepath.Join(setup.DataDir, "spool.db"), MaxBytes: int64(spoolSize), To: shared, Log: setup.Log})
-		if err != nil {
-			return err
-		}
-		setup.Spool = queue
-		return setup.Registry.Register(spoolMetrics(queue, spoolSize))
+// shareWith gives a server the store that the flags name, if they name one.
+func (f *clickhouseFlags) shareWith(ctx context.Context, fs *pflag.FlagSet, opts *server.Options) error {
+	if f.dsn == "" {
+		return needsFlag(fs, "clickhouse", "clickhouse-")
 	}
-}
-
-func spoolMetrics(queue *spool.Spool, limit server.Size) prometheus.CollectorFunc {
-	used := describeMetric("spool_bytes", "Size of the acknowledged facts that ClickHouse does not have yet.")
-	room := describeMetric("spool_max_bytes", "Size of the spool at which batches are refused.")
-	return func(out chan<- prometheus.Metric) {
-		out <- prometheus.MustNewConstMetric(used, prometheus.GaugeValue, float64(queue.State().Bytes))
-		out <- prometheus.MustNewConstMetric(room, prometheus.GaugeValue, float64(limit))
+	f.options.Retention = opts.Retention
+	shared, err := f.open()
+	if err != nil {
+		return err
 	}
+	ctx, cancel := context.WithTimeout(ctx, firstContact)
+	defer cancel()
+	switch applied, err := shared.Migrate(ctx); {
+	case errors.Is(err, clickhouse.ErrSetup):
+		return errors.Join(err, shared.Close())
+	case err != nil:
+		opts.Log.Warn().Err(err).Msg("ClickHouse is away; starting without it")
+	default:
+		opts.Log.Info().Int("migrations", applied).Msg("connected to ClickHouse")
+	}
+	opts.SharedStore = shared
+	return nil
 }

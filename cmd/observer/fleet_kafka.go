@@ -1,19 +1,13 @@
 package main
 
 import (
-	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"strconv"
-	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
 	"taintobserver/ingest/kafka"
-	"taintobserver/internal/serve/server"
-	"taintobserver/store"
 )
 
 type kafkaFlags struct {
@@ -22,7 +16,7 @@ type kafkaFlags struct {
 	caFile, certFile, keyFile, passwordFile string
 }
 
-func addKafkaFlags(fs *pflag.FlagSet) server.Extension {
+func addKafkaFlags(fs *pflag.FlagSet) *kafkaFlags {
 	f := new(kafkaFlags)
 	fs.StringSliceVar(&f.config.Brokers, "kafka-brokers", nil, "read events from Kafka at these `addresses`, separated by commas")
 	fs.StringVar(&f.config.Topic, "kafka-topic", "", "`topic` of the audit events")
@@ -36,27 +30,22 @@ func addKafkaFlags(fs *pflag.FlagSet) server.Extension {
 	fs.StringVar(&f.config.SASL, "kafka-sasl", "", "SASL `mechanism`: plain, scram-sha-256 or scram-sha-512")
 	fs.StringVar(&f.config.Username, "kafka-username", "", "SASL `user`")
 	fs.StringVar(&f.passwordFile, "kafka-password-file", "", "`file` of the SASL password; or set OBSERVER_KAFKA_PASSWORD")
-	return func(_ context.Context, setup *server.Setup) (err error) {
-		if len(f.config.Brokers) == 0 {
-			return needsFlag(fs, "kafka-brokers", "kafka-")
-		}
-		if f.config.Topic == "" {
-			return errors.New("--kafka-brokers needs --kafka-topic")
-		}
-		if f.config.Password, err = readPassword("--kafka-password-file", f.passwordFile, "OBSERVER_KAFKA_PASSWORD"); err != nil {
-			return err
-		}
-		if f.config.TLS, err = f.tlsConfig(); err != nil {
-			return err
-		}
-		f.config.Exclusive, f.config.Log = setup.Store == nil, setup.Log
-		source, err := kafka.New(f.config)
-		if err != nil {
-			return err
-		}
-		setup.Sources = append(setup.Sources, kafkaSource{source, f.config})
-		return setup.Registry.Register(kafkaMetrics(source))
+	return f
+}
+
+// load returns nil if the flags name no brokers.
+func (f *kafkaFlags) load(fs *pflag.FlagSet) (_ *kafka.Config, err error) {
+	if len(f.config.Brokers) == 0 {
+		return nil, needsFlag(fs, "kafka-brokers", "kafka-")
 	}
+	if f.config.Topic == "" {
+		return nil, errors.New("--kafka-brokers needs --kafka-topic")
+	}
+	if f.config.Password, err = readPassword("--kafka-password-file", f.passwordFile, "OBSERVER_KAFKA_PASSWORD"); err != nil {
+		return nil, err
+	}
+	f.config.TLS, err = f.tlsConfig()
+	return &f.config, err
 }
 
 func (f *kafkaFlags) tlsConfig() (*tls.Config, error) {
@@ -80,50 +69,4 @@ func (f *kafkaFlags) tlsConfig() (*tls.Config, error) {
 	}
 	_, err = config.GetClientCertificate(nil)
 	return config, err
-}
-
-// kafkaSource presents a member of the group to the server.
-type kafkaSource struct {
-	*kafka.Source
-	config kafka.Config
-}
-
-func (k kafkaSource) Backlogs() []store.Backlog {
-	status := k.Status()
-	backlog := store.Backlog{Name: "Kafka topic " + k.config.Topic, CaughtUp: status.CaughtUpAt}
-	for _, p := range status.Partitions {
-		backlog.Waiting += p.Lag
-	}
-	if status.Err != nil {
-		backlog.Problem = status.Err.Error()
-	}
-	if status.Divided {
-		backlog.CaughtUp = time.Time{}
-		backlog.Problem = fmt.Sprintf("the group %s has several members, and each would see part of a node's history: "+
-			"give them all --clickhouse, or each its own --kafka-group", k.config.Group)
-	}
-	return []store.Backlog{backlog}
-}
-
-func kafkaMetrics(member *kafka.Source) prometheus.CollectorFunc {
-	lag := describeMetric("kafka_lag_messages", "Messages past the group's committed offset. Every replica reports every partition.", "partition")
-	owned := describeMetric("kafka_owned_partitions", "Partitions that this replica reads.")
-	poison := describeMetric("kafka_poison_messages_total", "Messages that this replica skipped, because they held no audit event.")
-	divided := describeMetric("kafka_divided", "Whether this replica refuses to judge, because members that do not share its store are in its group.")
-	return func(out chan<- prometheus.Metric) {
-		status := member.Status()
-		var own, refuses float64
-		for _, p := range status.Partitions {
-			out <- prometheus.MustNewConstMetric(lag, prometheus.GaugeValue, float64(p.Lag), strconv.Itoa(p.ID))
-			if p.Owned {
-				own++
-			}
-		}
-		if status.Divided {
-			refuses = 1
-		}
-		out <- prometheus.MustNewConstMetric(owned, prometheus.GaugeValue, own)
-		out <- prometheus.MustNewConstMetric(divided, prometheus.GaugeValue, refuses)
-		out <- prometheus.MustNewConstMetric(poison, prometheus.CounterValue, float64(status.Poison))
-	}
 }

@@ -24,6 +24,8 @@ func init() { commands = append(commands, newServeCommand) }
 func newServeCommand() *cobra.Command {
 	var opts server.Options
 	var logLevel, logFormat string
+	var shared *clickhouseFlags
+	var topic *kafkaFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Receive the audit stream, keep findings, and export alerts",
@@ -44,6 +46,12 @@ SIGHUP reloads the config, tokens and certificates. SIGTERM drains and stops.`,
 			if opts.Log, err = newLogger(os.Stderr, logLevel, logFormat); err != nil {
 				return err
 			}
+			if opts.Kafka, err = topic.load(cmd.Flags()); err != nil {
+				return err
+			}
+			if err := shared.shareWith(cmd.Context(), cmd.Flags(), &opts); err != nil {
+				return err
+			}
 			hangups := make(chan os.Signal, 1)
 			signal.Notify(hangups, syscall.SIGHUP)
 			s, err := server.New(cmd.Context(), opts)
@@ -62,8 +70,9 @@ SIGHUP reloads the config, tokens and certificates. SIGTERM drains and stops.`,
 	opts.AddFlags(cmd.Flags())
 	cmd.Flags().StringVar(&logLevel, "log-level", "info", "debug, info, warn or error")
 	cmd.Flags().StringVar(&logFormat, "log-format", "", "json or text (default text on a terminal, else json)")
-	// The store comes first, since Kafka needs to know whether it is shared.
-	opts.Extensions = []server.Extension{addSharedStoreFlags(cmd.Flags()), addKafkaFlags(cmd.Flags())}
+	shared = addClickHouseFlags(cmd.Flags(), "`DSN` of a store that replicas share")
+	cmd.Flags().Var(&opts.SpoolMaxSize, "spool-max-size", "how much to acknowledge while ClickHouse is away")
+	topic = addKafkaFlags(cmd.Flags())
 	return cmd
 }
 

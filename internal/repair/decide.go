@@ -63,7 +63,9 @@ func (f *fault) owner() string {
 	return cmp.Or(phrase.List(f.key.Owners, 3), "its owner")
 }
 
-func (f *fault) remover() string { return cmp.Or(f.Remover, f.key.Remover, "the program that removes it") }
+func (f *fault) remover() string {
+	return cmp.Or(f.Remover, f.key.Remover, "the program that removes it")
+}
 
 func (n node) whyNotPutBack(f *fault) string {
 	switch {

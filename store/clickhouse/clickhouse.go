@@ -56,7 +56,6 @@ type Store struct {
 	// schema is nil until the migrations have run. migrating admits one caller at a time.
 	schema    atomic.Pointer[schema]
 	migrating chan struct{}
-	saves     saveQueue
 	now       func() time.Time
 }
 

@@ -210,3 +210,5 @@ func TestBadDSN(t *testing.T) {
 		}
 	}
 }
+
+func TestRichestCopyWins(t *testing.T) { storetest.RunRichest(t, open(t, chrig.DSN(t), Options{})) }

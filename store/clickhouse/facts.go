@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"taintobserver/store"
@@ -43,6 +44,11 @@ func (s *Store) Append(ctx context.Context, batch store.Batch) error {
 		facts[i] = s.newFactRow(fact, arrived, batch.Backfilled)
 		facts[i].Body = encode.json(fact)
 	}
+	if batch.Backfilled {
+		if err := s.keepRichest(ctx, batch.Facts, facts); err != nil {
+			return err
+		}
+	}
 	var reports []replicaRow
 	if r := batch.Replica; r != nil {
 		reports = []replicaRow{{ID: r.ID, Seen: storable(r.Seen), Expires: s.expiry(), Body: encode.json(r)}}
@@ -59,6 +65,65 @@ func (s *Store) Append(ctx context.Context, batch store.Batch) error {
 	return insert(ctx, s, replicasTable, reports)
 }
 
+// liveRank is the column live of a fact that was not backfilled. Of two rows of one fact, the table keeps the higher.
+func liveRank(fact *timeline.Fact) uint8 { return uint8(1 + fact.Richness()) }
+
+// keepRichest makes the rows of a backfill replace poorer copies, and no richer ones. The
+// table cannot see to that, since the view node_writes wants live to be 0 for every backfill.
+func (s *Store) keepRichest(ctx context.Context, facts []*timeline.Fact, rows []factRow) error {
+	type copyOf struct {
+		fact *timeline.Fact
+		body string
+		live bool
+	}
+	richest := make(map[uint64]copyOf, len(rows))
+	offer := func(id uint64, c copyOf) {
+		old, seen := richest[id]
+		live := c.live || old.live
+		if seen && old.fact.Richness() >= c.fact.Richness() {
+			c = old
+		}
+		c.live = live
+		richest[id] = c
+	}
+	for i, row := range rows {
+		offer(row.ID, copyOf{fact: facts[i], body: row.Body})
+	}
+	for part := range slices.Chunk(rows, maxSeen) {
+		var ids []uint64
+		var clusters []string
+		first, last := part[0].Time, part[0].Time
+		for _, row := range part {
+			if ids = append(ids, row.ID); !slices.Contains(clusters, row.Cluster) {
+				clusters = append(clusters, row.Cluster)
+			}
+			if row.Time.Before(first) {
+				first = row.Time
+			} else if row.Time.After(last) {
+				last = row.Time
+			}
+		}
+		match := s.unexpired().and("cluster IN ? AND time >= ? AND time <= ? AND id IN ?", clusters, first, last, ids)
+		err := each(ctx, s, factsTable, `SELECT id, live, body FROM store_facts`+match.where(), match.params, func(row factRow) error {
+			stored := copyOf{body: row.Body, live: row.Live > 0}
+			if json.Unmarshal([]byte(row.Body), &stored.fact) == nil {
+				offer(row.ID, stored)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for i := range rows {
+		best := richest[rows[i].ID]
+		if rows[i].Body = best.body; best.live {
+			rows[i].Live = liveRank(best.fact)
+		}
+	}
+	return nil
+}
+
 func (s *Store) expiry() time.Time { return storable(s.now().Add(s.options.Retention)) }
 
 func (s *Store) newFactRow(fact *timeline.Fact, arrived time.Time, backfilled bool) factRow {
@@ -67,13 +132,16 @@ func (s *Store) newFactRow(fact *timeline.Fact, arrived time.Time, backfilled bo
 	if store.IsContext(fact.Kind) && !backfilled {
 		retention = s.options.ContextRetention
 	}
+	if fact.Kind == timeline.KindRenewal && !backfilled {
+		retention = min(retention, store.RenewalRetention)
+	}
 	row := factRow{
 		Cluster: key(fact.Cluster), Node: key(fact.Node), Time: storable(fact.Completed),
 		ID:      binary.BigEndian.Uint64(id[:]), // half is plenty, within one node and one microsecond
 		Arrived: arrived, Expires: storable(arrived.Add(retention)), Kind: string(fact.Kind),
 	}
 	if !backfilled {
-		row.Live = 1
+		row.Live = liveRank(fact)
 	}
 	if fact.IsNodeWrite() {
 		row.NodeWrite, row.Verb, row.Code = true, string(fact.Write.Verb), uint16(fact.Write.Code)

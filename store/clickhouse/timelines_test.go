@@ -1,8 +1,6 @@
 package clickhouse
 
 import (
-	"fmt"
-	"sync"
 	"testing"
 	"time"
 
@@ -52,37 +50,4 @@ func TestTimelinesRetractWhatALateWriteDisproves(t *testing.T) {
 	testrig.Check(t, s.conn.Exec(t.Context(), "SYSTEM START MERGES store_taint_changes"))
 	testrig.Check(t, s.conn.Exec(t.Context(), "OPTIMIZE TABLE store_taint_changes FINAL"))
 	want(t, s, rows, all...)
-}
-
-func TestConcurrentSavesAreJoinedAndAllStand(t *testing.T) {
-	s := open(t, chrig.DSN(t), Options{})
-	_, err := s.Migrate(t.Context())
-	testrig.Check(t, err)
-	testrig.Check(t, s.conn.Exec(t.Context(), "SYSTEM STOP MERGES store_nodes"))
-
-	const judges = 10
-	var saves sync.WaitGroup
-	s.saves.turn.Lock() // as if a Save were under way
-	for i := range judges {
-		saves.Go(func() {
-			err := s.Save(t.Context(), store.Verdicts{
-				Nodes:     []store.Node{{Cluster: fmt.Sprint(i), Name: "a"}},
-				Timelines: []store.Timeline{{Cluster: "east", Node: "a", Revision: store.Revision(i), Changes: []store.TaintChange{change(i, timeline.Added, "x")}}},
-			})
-			if err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	for waiting := 0; waiting < judges; time.Sleep(time.Millisecond) {
-		s.saves.mu.Lock()
-		if s.saves.next != nil {
-			waiting = len(s.saves.next.Nodes)
-		}
-		s.saves.mu.Unlock()
-	}
-	s.saves.turn.Unlock()
-	saves.Wait()
-	want(t, s, "SELECT count(), uniq(_part) FROM store_nodes", "(10,1)")
-	want(t, s, "SELECT node_age FROM taint_changes", "(9)")
 }

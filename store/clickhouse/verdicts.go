@@ -3,7 +3,6 @@ package clickhouse
 import (
 	"context"
 	"strings"
-	"sync"
 	"time"
 
 	"taintobserver/store"
@@ -37,47 +36,9 @@ type clusterRow struct {
 	Body     string `ch:"body"`
 }
 
-// saveQueue joins the Saves that arrive while one is under way. An insert costs
-// the server a part, and about as much for one cluster's rows as for many.
-type saveQueue struct {
-	turn sync.Mutex
-	mu   sync.Mutex
-	next *jointSave
-}
-
-type jointSave struct {
-	store.Verdicts
-	done chan struct{}
-	err  error
-}
-
-// Save implements store.Store. Concurrent calls may succeed or fail as one.
+// Save implements store.Store. An insert costs the server a part, and about as much for one
+// cluster's rows as for many, so a caller does well to join what it can.
 func (s *Store) Save(ctx context.Context, verdicts store.Verdicts) error {
-	q := &s.saves
-	q.mu.Lock()
-	first := q.next == nil
-	if first {
-		q.next = &jointSave{done: make(chan struct{})}
-	}
-	joint := q.next
-	joint.Findings, joint.Timelines = append(joint.Findings, verdicts.Findings...), append(joint.Timelines, verdicts.Timelines...)
-	joint.Nodes, joint.Clusters = append(joint.Nodes, verdicts.Nodes...), append(joint.Clusters, verdicts.Clusters...)
-	q.mu.Unlock()
-
-	if first {
-		q.turn.Lock()
-		defer q.turn.Unlock()
-		q.mu.Lock()
-		q.next = nil
-		q.mu.Unlock()
-		joint.err = s.save(ctx, joint.Verdicts)
-		close(joint.done)
-	}
-	<-joint.done
-	return joint.err
-}
-
-func (s *Store) save(ctx context.Context, verdicts store.Verdicts) error {
 	var encode encoder
 	nodes := make([]nodeRow, len(verdicts.Nodes))
 	for i, node := range verdicts.Nodes {

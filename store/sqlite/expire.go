@@ -29,17 +29,37 @@ func deleteSome(table, condition string) string {
 
 // Expire costs little when there is nothing to remove, and may be called every few seconds.
 func (s *Store) Expire(ctx context.Context, retention store.Retention) error {
+	s.expiring.Lock()
+	defer s.expiring.Unlock()
+	err := s.expire(ctx, retention)
+	if lacksRoom(err) {
+		err = s.expireOnFullDisk(ctx, retention)
+	}
+	if err == nil && retention.MaxBytes > 0 {
+		s.reserve.keep(min(retention.MaxBytes/10, maxReserve))
+	}
+	return err
+}
+
+func (s *Store) expire(ctx context.Context, retention store.Retention) error {
 	if err := s.deleteBefore(ctx, retention.Before, deleteFacts, deleteNodes, deleteFindings, deleteReplicas); err != nil {
 		return err
 	}
 	if err := s.deleteBefore(ctx, retention.ContextBefore, deleteContext); err != nil {
 		return err
 	}
+	if retention.RenewalsBefore.After(s.renewalsExpired) {
+		// The lower bound spares a walk through the day's other context.
+		renewals := deleteSome("facts", fmt.Sprintf("context AND context = %d AND arrived >= %d AND arrived < ?", renewalFact, s.renewalsExpired.UnixMicro()))
+		if err := s.deleteBefore(ctx, retention.RenewalsBefore, renewals); err != nil {
+			return err
+		}
+		s.renewalsExpired = retention.RenewalsBefore
+	}
 	if err := s.dropUnusedParts(ctx); err != nil || retention.MaxBytes <= 0 {
 		return err
 	}
-	// The last tenth is room for what arrives until the next call.
-	return s.shrinkTo(ctx, retention.MaxBytes/10*9, retention.MaxBytes)
+	return s.shrink(ctx, retention)
 }
 
 func (s *Store) deleteBefore(ctx context.Context, limit time.Time, statements ...string) error {
@@ -58,48 +78,6 @@ func (s *Store) deleteBefore(ctx context.Context, limit time.Time, statements ..
 		}
 	}
 	return nil
-}
-
-// shrinkTo evicts until no more than inUse bytes hold data, and gives free pages back while the file is larger than onDisk.
-func (s *Store) shrinkTo(ctx context.Context, inUse, onDisk int64) error {
-	for evictable := true; ; {
-		var size, free int64
-		err := s.readers.QueryRowContext(ctx, `SELECT page_count * page_size, freelist_count * page_size
-			FROM pragma_page_count, pragma_freelist_count, pragma_page_size`).Scan(&size, &free)
-		switch {
-		case err != nil:
-		case size-free > inUse && evictable:
-			if evictable, err = s.evictOldest(ctx); err == nil {
-				err = s.dropUnusedParts(ctx)
-			}
-		case size > onDisk && free > 0:
-			_, err = s.writer.ExecContext(ctx, fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, expiryStep))
-		default:
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// evictOldest evicts whole arrivals, so that what is left of a node is always its later history. It reports whether there were any.
-func (s *Store) evictOldest(ctx context.Context) (bool, error) {
-	var through time.Time
-	err := s.readers.QueryRowContext(ctx, `SELECT max(arrived) FROM (SELECT arrived FROM facts ORDER BY seq LIMIT ?)`, expiryStep/2).Scan(timeColumn{&through})
-	if err != nil {
-		return false, err
-	}
-	// A generation whose first facts are evicted must end, or it could come to fill the file.
-	s.appending.Lock()
-	if s.parts.generation <= through.UnixMicro() {
-		s.parts.end()
-	}
-	s.appending.Unlock()
-	if through.IsZero() {
-		return false, s.deleteBefore(ctx, time.Now(), deleteGoneNodes)
-	}
-	return true, s.deleteBefore(ctx, through.Add(time.Microsecond), deleteFacts, deleteGoneNodes)
 }
 
 // dropUnusedParts deletes the generations before that of the oldest fact.

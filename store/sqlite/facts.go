@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -13,41 +14,104 @@ import (
 	"taintobserver/timeline"
 )
 
+// Values of the column context, by which facts expire.
+const (
+	lastingFact = iota
+	contextFact
+	renewalFact
+)
+
+func lifetimeOf(kind timeline.Kind) int {
+	switch {
+	case kind == timeline.KindRenewal:
+		return renewalFact
+	case store.IsContext(kind):
+		return contextFact
+	}
+	return lastingFact
+}
+
 // Append stores the batch in one transaction, which is synced to disk.
 func (s *Store) Append(ctx context.Context, batch store.Batch) error {
+	if s.freeing.Load() {
+		return errFreeing
+	}
+	reports := batch.Reports
+	if batch.Replica != nil {
+		reports = append(slices.Clip(reports), *batch.Replica)
+	}
 	s.appending.Lock()
 	defer s.appending.Unlock()
 	err := s.write(ctx, func(tx *sql.Tx) error {
-		s.lastArrival = max(time.Now().UnixMicro(), s.lastArrival+1)
-		parts, uncancelled := s.parts.batch(tx, s.lastArrival), context.WithoutCancel(ctx)
-		err := execEach(ctx, tx, `INSERT OR IGNORE INTO facts (cluster, node, completed, id, arrived, context, backfilled, actor, details, body)
-			VALUES (?,?,?,?,?,?,?,?,?,?)`, batch.Facts, func(f *timeline.Fact) ([]any, error) {
-			id, rest := f.ID(), *f
-			var details *timeline.NodeDetails
-			if rest.Actor = nil; f.State != nil {
-				details, rest.State = f.State.Details, new(*f.State)
-				rest.State.Details = nil
-			}
-			actorID, actorErr := idOf(uncancelled, parts, f.Actor)
-			detailsID, detailsErr := idOf(uncancelled, parts, details)
-			body, err := json.Marshal(&rest)
-			return []any{f.Cluster, f.Node, f.Completed.UnixMicro(), id[:], s.lastArrival, store.IsContext(f.Kind), batch.Backfilled, actorID, detailsID, body},
-				cmp.Or(actorErr, detailsErr, err)
-		})
-		if err != nil || batch.Replica == nil {
+		if err := s.insertFacts(ctx, tx, batch); err != nil {
 			return err
 		}
-		return execEach(ctx, tx, `INSERT INTO replicas VALUES (?,?,?)
-			ON CONFLICT DO UPDATE SET seen = excluded.seen, body = excluded.body WHERE excluded.seen >= seen`,
-			[]*store.Replica{batch.Replica}, func(r *store.Replica) ([]any, error) {
-				body, err := json.Marshal(r)
-				return []any{r.ID, r.Seen.UnixMicro(), body}, err
-			})
+		return execEach(ctx, tx, s.statements.saveReport, reports, func(r store.Replica) ([]any, error) {
+			body, err := json.Marshal(r)
+			return []any{r.ID, r.Seen.UnixMicro(), body}, err
+		})
 	})
 	if err != nil {
 		s.parts.end() // Those of this batch were rolled back.
 	}
 	return err
+}
+
+func (s *Store) insertFacts(ctx context.Context, tx *sql.Tx, batch store.Batch) error {
+	if len(batch.Facts) == 0 {
+		return nil
+	}
+	s.lastArrival = max(time.Now().UnixMicro(), s.lastArrival+1)
+	parts, insert := s.parts.batch(tx, s.lastArrival), tx.StmtContext(ctx, s.statements.insertFact)
+	defer insert.Close()
+	ctx = context.WithoutCancel(ctx) // as in execEach
+	for _, f := range batch.Facts {
+		id, rest := f.ID(), *f
+		var details *timeline.NodeDetails
+		if rest.Actor = nil; f.State != nil {
+			details, rest.State = f.State.Details, new(*f.State)
+			rest.State.Details = nil
+		}
+		actorID, actorErr := idOf(ctx, parts, f.Actor)
+		detailsID, detailsErr := idOf(ctx, parts, details)
+		body, err := json.Marshal(&rest)
+		if err = cmp.Or(actorErr, detailsErr, err); err != nil {
+			return err
+		}
+		key := []any{f.Cluster, f.Node, f.Completed.UnixMicro(), id[:]}
+		try := func(backfilled bool) (inserted int64, err error) {
+			result, err := insert.ExecContext(ctx, append(key, s.lastArrival, lifetimeOf(f.Kind), backfilled, actorID, detailsID, body)...)
+			if err != nil {
+				return 0, err
+			}
+			return result.RowsAffected()
+		}
+		inserted, err := try(batch.Backfilled)
+		if err == nil && inserted == 0 {
+			var removed, wasBackfilled bool
+			if removed, wasBackfilled, err = removePoorer(ctx, tx, f, key); removed {
+				_, err = try(batch.Backfilled && wasBackfilled)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removePoorer deletes the stored copy of a fact if it shows less, or is damaged. The new one then arrives as any other.
+func removePoorer(ctx context.Context, tx *sql.Tx, f *timeline.Fact, key []any) (removed, backfilled bool, err error) {
+	var seq int64
+	var body []byte
+	err = tx.QueryRowContext(ctx, `SELECT seq, backfilled, body FROM facts WHERE cluster = ? AND node = ? AND completed = ? AND id = ?`, key...).
+		Scan(&seq, &backfilled, &body)
+	var stored timeline.Fact
+	if err != nil || json.Unmarshal(body, &stored) == nil && stored.Richness() >= f.Richness() {
+		return false, false, err
+	}
+	_, err = tx.ExecContext(ctx, `DELETE FROM facts WHERE seq = ?`, seq)
+	return err == nil, backfilled, err
 }
 
 // Changes reports each new fact once. Its cursor is the last sequence number that it covered.
@@ -102,15 +166,18 @@ func (s *Store) Facts(ctx context.Context, query store.FactQuery, visit func(sto
 	})
 }
 
-// NodeNames reads only the facts that arrived since, which lie at the end of the table.
+// NodeNames reads only the facts that arrived since, which lie at the end of the table, or else the cluster's part of the index.
 func (s *Store) NodeNames(ctx context.Context, cluster string, arrivedSince time.Time) ([]string, error) {
+	query, args := `SELECT DISTINCT node FROM facts WHERE cluster = ? AND node != ''`, []any{cluster}
+	if !arrivedSince.IsZero() {
+		query, args = `SELECT DISTINCT node FROM facts NOT INDEXED WHERE cluster = ? AND node != ''
+			AND seq > coalesce((SELECT seq FROM facts NOT INDEXED WHERE arrived < ? ORDER BY seq DESC LIMIT 1), 0)`, append(args, arrivedSince.UnixMicro())
+	}
 	var names []string
-	err := s.eachRow(ctx, `SELECT DISTINCT node FROM facts NOT INDEXED WHERE cluster = ? AND node != ''
-		AND seq > coalesce((SELECT seq FROM facts NOT INDEXED WHERE arrived < ? ORDER BY seq DESC LIMIT 1), 0)`,
-		[]any{cluster, arrivedSince.UnixMicro()}, func(rows *sql.Rows) error {
-			names = append(names, "")
-			return rows.Scan(&names[len(names)-1])
-		})
+	err := s.eachRow(ctx, query, args, func(rows *sql.Rows) error {
+		names = append(names, "")
+		return rows.Scan(&names[len(names)-1])
+	})
 	return names, err
 }
 

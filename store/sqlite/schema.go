@@ -103,3 +103,10 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 	}
 	return nil
 }
+
+// addStatusIndex finds a node's open or recent findings among thousands. It is no migration,
+// so that a file on a full disk opens without it, and an older release reads one that has it.
+func (s *Store) addStatusIndex(ctx context.Context) {
+	_, err := s.writer.ExecContext(ctx, `CREATE INDEX IF NOT EXISTS findings_by_status ON findings (cluster, node, status, time)`)
+	s.hasStatusIndex.Store(err == nil)
+}

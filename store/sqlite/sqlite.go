@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -23,6 +24,17 @@ import (
 type Store struct {
 	// writer has one connection, which puts writes in order. In WAL mode, readers never wait for it.
 	writer, readers *sql.DB
+	statements      statements
+	reserve         reserve
+	// hasStatusIndex is set once the index findings_by_status is known to exist.
+	hasStatusIndex atomic.Bool
+
+	// expiring admits one Expire at a time, and guards renewalsExpired, the arrival before which none is left.
+	expiring        sync.Mutex
+	renewalsExpired time.Time
+
+	// freeing is set while the reserve is being spent on deleting. Nothing else may be written then.
+	freeing atomic.Bool
 
 	// appending guards the rest.
 	appending sync.Mutex
@@ -36,6 +48,9 @@ var _ store.Store = (*Store)(nil)
 // Open opens the file, or creates it, and brings it to the current format.
 func Open(ctx context.Context, path string) (*Store, error) {
 	s, err := open(ctx, path, migrations)
+	if lacksRoom(err) && reserveOf(path).release() {
+		s, err = open(ctx, path, migrations)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("open store %s: %w", path, err)
 	}
@@ -44,14 +59,18 @@ func Open(ctx context.Context, path string) (*Store, error) {
 
 func open(ctx context.Context, path string, steps []string) (*Store, error) {
 	var err error
-	s := &Store{}
+	s := &Store{reserve: reserveOf(path)}
 	if s.writer, err = connect(path, 1, "synchronous(FULL)", "cache_size(-16000)", "journal_size_limit(8388608)", "wal_autocheckpoint(2000)"); err != nil {
 		return nil, err
 	}
-	if s.readers, err = connect(path, 4, "query_only(1)"); err != nil {
+	if s.readers, err = connect(path, 8, "query_only(1)"); err != nil {
 		return nil, errors.Join(err, s.writer.Close())
 	}
 	if err = s.migrate(ctx, steps); err == nil {
+		err = s.statements.prepare(ctx, s.writer)
+	}
+	if err == nil {
+		s.addStatusIndex(ctx)
 		err = s.readers.QueryRowContext(ctx, `SELECT max(coalesce((SELECT arrived FROM facts ORDER BY seq DESC LIMIT 1), 0),
 			(SELECT coalesce(max(generation), 0) FROM parts))`).Scan(&s.lastArrival)
 	}
@@ -80,21 +99,44 @@ func (s *Store) write(ctx context.Context, body func(*sql.Tx) error) error {
 			_ = tx.Rollback() // SQLite has often rolled back by itself.
 		}
 	}
-	if cause := (*sqlite.Error)(nil); errors.As(err, &cause) && cause.Code() == codes.SQLITE_FULL {
+	if lacksRoom(err) {
 		return fmt.Errorf("%w: %w", store.ErrFull, err)
 	}
 	return err
 }
 
+func lacksRoom(err error) bool {
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	return ok && (cause.Code() == codes.SQLITE_FULL || cause.Code() == codes.SQLITE_IOERR_SHMSIZE)
+}
+
+// statements are the writes of every batch and every verdict. Parsing one costs more than running it.
+type statements struct{ insertFact, saveReport, saveFinding, saveNode, saveCluster *sql.Stmt }
+
+func (s *statements) prepare(ctx context.Context, db *sql.DB) (err error) {
+	for statement, text := range map[**sql.Stmt]string{
+		&s.insertFact: `INSERT OR IGNORE INTO facts (cluster, node, completed, id, arrived, context, backfilled, actor, details, body) VALUES (?,?,?,?,?,?,?,?,?,?)`,
+		&s.saveReport: `INSERT INTO replicas VALUES (?,?,?) ON CONFLICT DO UPDATE SET seen = excluded.seen, body = excluded.body WHERE excluded.seen >= seen`,
+		&s.saveFinding: `INSERT OR REPLACE INTO findings SELECT ?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13
+			WHERE NOT EXISTS (SELECT 1 FROM findings WHERE id = ?1 AND revision > ?2)`,
+		&s.saveNode: `INSERT INTO nodes VALUES (?,?,?,?,?,?) ON CONFLICT DO UPDATE
+			SET revision = excluded.revision, saved = excluded.saved, gone = excluded.gone, body = excluded.body WHERE excluded.revision >= revision`,
+		&s.saveCluster: `INSERT INTO clusters VALUES (?,?,?) ON CONFLICT DO UPDATE
+			SET revision = excluded.revision, body = excluded.body WHERE excluded.revision >= revision`,
+	} {
+		if *statement, err = db.PrepareContext(ctx, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // execEach runs one statement for each item.
-func execEach[T any](ctx context.Context, tx *sql.Tx, statement string, items []T, args func(T) ([]any, error)) error {
+func execEach[T any](ctx context.Context, tx *sql.Tx, statement *sql.Stmt, items []T, args func(T) ([]any, error)) error {
 	if len(items) == 0 {
 		return nil
 	}
-	prepared, err := tx.PrepareContext(ctx, statement)
-	if err != nil {
-		return err
-	}
+	prepared := tx.StmtContext(ctx, statement)
 	defer prepared.Close()
 	// The transaction ends with ctx anyway, and the driver starts a goroutine for each call that can be cancelled.
 	ctx = context.WithoutCancel(ctx)

@@ -232,3 +232,46 @@ func TestPartsAreSharedAndGoWithTheirLastFact(t *testing.T) {
 	s.parts.end()
 	wantParts(time.Now().Add(time.Minute), 0)
 }
+
+func TestRichestCopyWins(t *testing.T) { storetest.RunRichest(t, openAt(t, tempPath(t))) }
+
+func TestRenewalsExpireBeforeOtherContext(t *testing.T) {
+	s := openAt(t, tempPath(t))
+	fill(t, s)
+	testrig.Check(t, s.Append(t.Context(), store.Batch{Facts: facts(timeline.KindRenewal, "a", 3)}))
+	testrig.Check(t, s.Expire(t.Context(), store.Retention{RenewalsBefore: time.Now().Add(time.Minute)}))
+	wantContents(t, s, everything)
+}
+
+func TestClosedFindingsGiveWayToUnjudgedFacts(t *testing.T) {
+	s := openAt(t, tempPath(t))
+	fill(t, s)
+	var closed []store.Finding
+	for i := range 1000 {
+		closed = append(closed, store.Finding{Finding: detect.Finding{
+			ID: fmt.Sprint(i), Status: detect.Resolved, Time: time.Unix(int64(i), 0), Summary: strings.Repeat("x", 2000),
+		}})
+	}
+	testrig.Check(t, s.Save(t.Context(), store.Verdicts{Findings: closed}))
+	wantKept := func(retention store.Retention, facts int, ids ...string) {
+		t.Helper()
+		testrig.Check(t, s.Expire(t.Context(), retention))
+		var gotFacts int
+		testrig.Check(t, s.readers.QueryRow(`SELECT count(*) FROM facts`).Scan(&gotFacts))
+		kept, err := s.Findings(t.Context(), store.FindingQuery{})
+		testrig.Check(t, err)
+		var got []string
+		for _, f := range kept {
+			if slices.Contains([]string{"0", "999", "open"}, f.ID) {
+				got = append(got, f.ID)
+			}
+		}
+		if gotFacts != facts || !slices.Equal(got, ids) {
+			t.Errorf("%+v left %d facts and the findings %v, want %d and %v", retention, gotFacts, got, facts, ids)
+		}
+	}
+	before, after := time.Now().Add(-time.Minute), time.Now().Add(time.Minute)
+	wantKept(store.Retention{MaxBytes: 2 << 20, Unjudged: after}, 3, "999", "open")
+	wantKept(store.Retention{MaxBytes: 1, Unjudged: before, Unseen: before}, 3, "open")
+	wantKept(store.Retention{MaxBytes: 1, Unjudged: before}, 0, "open")
+}

@@ -8,40 +8,38 @@ import (
 	"fmt"
 	"time"
 
+	"taintobserver/detect"
 	"taintobserver/store"
 )
 
 // Save stores the verdicts in one transaction. It keeps no Timelines, which the API derives from facts.
 func (s *Store) Save(ctx context.Context, verdicts store.Verdicts) error {
+	if s.freeing.Load() {
+		return errFreeing
+	}
 	saved := time.Now().UnixMicro()
 	return s.write(ctx, func(tx *sql.Tx) error {
-		err := execEach(ctx, tx, `INSERT OR REPLACE INTO findings SELECT ?1,?2,?3,?4,?5,?6,?7,?8,?9,?10,?11,?12,?13
-			WHERE NOT EXISTS (SELECT 1 FROM findings WHERE id = ?1 AND revision > ?2)`,
-			verdicts.Findings, func(f store.Finding) ([]any, error) {
-				body, bodyErr := json.Marshal(f.Finding)
-				cited, citedErr := json.Marshal(f.Cited)
-				paged := sql.NullInt64{Int64: f.PagedAt.UnixMicro(), Valid: !f.PagedAt.IsZero()}
-				return []any{f.ID, f.Revision, saved, f.Cluster, f.Node, f.Kind, f.Status, f.Confidence, f.Severity, f.Time.UnixMicro(), paged, body, cited},
-					errors.Join(bodyErr, citedErr)
-			})
+		err := execEach(ctx, tx, s.statements.saveFinding, verdicts.Findings, func(f store.Finding) ([]any, error) {
+			body, bodyErr := json.Marshal(f.Finding)
+			cited, citedErr := json.Marshal(f.Cited)
+			paged := sql.NullInt64{Int64: f.PagedAt.UnixMicro(), Valid: !f.PagedAt.IsZero()}
+			return []any{f.ID, f.Revision, saved, f.Cluster, f.Node, f.Kind, f.Status, f.Confidence, f.Severity, f.Time.UnixMicro(), paged, body, cited},
+				errors.Join(bodyErr, citedErr)
+		})
 		if err != nil {
 			return err
 		}
-		err = execEach(ctx, tx, `INSERT INTO nodes VALUES (?,?,?,?,?,?) ON CONFLICT DO UPDATE
-			SET revision = excluded.revision, saved = excluded.saved, gone = excluded.gone, body = excluded.body WHERE excluded.revision >= revision`,
-			verdicts.Nodes, func(n store.Node) ([]any, error) {
-				body, err := json.Marshal(n)
-				return []any{n.Cluster, n.Name, n.Revision, saved, n.Gone, body}, err
-			})
+		err = execEach(ctx, tx, s.statements.saveNode, verdicts.Nodes, func(n store.Node) ([]any, error) {
+			body, err := json.Marshal(n)
+			return []any{n.Cluster, n.Name, n.Revision, saved, n.Gone, body}, err
+		})
 		if err != nil {
 			return err
 		}
-		return execEach(ctx, tx, `INSERT INTO clusters VALUES (?,?,?) ON CONFLICT DO UPDATE
-			SET revision = excluded.revision, body = excluded.body WHERE excluded.revision >= revision`,
-			verdicts.Clusters, func(c store.Cluster) ([]any, error) {
-				body, err := json.Marshal(c)
-				return []any{c.Name, c.Revision, body}, err
-			})
+		return execEach(ctx, tx, s.statements.saveCluster, verdicts.Clusters, func(c store.Cluster) ([]any, error) {
+			body, err := json.Marshal(c)
+			return []any{c.Name, c.Revision, body}, err
+		})
 	})
 }
 
@@ -51,6 +49,11 @@ func (s *Store) Findings(ctx context.Context, query store.FindingQuery) ([]store
 	whereIn(&q, "cluster", query.Clusters)
 	whereIn(&q, "node", query.Nodes)
 	whereIn(&q, "kind", query.Kinds)
+	ofNodes := len(query.Clusters) > 0 && len(query.Nodes) > 0
+	byStatus := ofNodes && s.hasStatusIndex.Load() && (len(query.Statuses) > 0 || !query.Since.IsZero())
+	if byStatus && len(query.Statuses) == 0 {
+		query.Statuses = []detect.Status{detect.Open, detect.Resolved, detect.Ignored, detect.Withdrawn, detect.Superseded}
+	}
 	whereIn(&q, "status", query.Statuses)
 	whereIn(&q, "confidence", query.Confidences)
 	whereIn(&q, "severity", query.Severities)
@@ -70,8 +73,12 @@ func (s *Store) Findings(ctx context.Context, query store.FindingQuery) ([]store
 	}
 	// The planner has no statistics, and would walk every finding in time order to save a sort.
 	switch {
-	case len(query.Clusters) > 0 && len(query.Nodes) > 0:
+	case byStatus:
+		table += " INDEXED BY findings_by_status"
+	case ofNodes:
 		table += " INDEXED BY findings_by_node"
+	case len(query.Statuses) == 1 && query.Statuses[0] == detect.Open && query.Limit == 0:
+		table += " INDEXED BY findings_by_class"
 	case !query.PagedSince.IsZero():
 		table += " INDEXED BY findings_by_page"
 	case query.Limit > 0 && query.IDPrefix == "":
@@ -112,7 +119,14 @@ func (s *Store) Nodes(ctx context.Context, query store.NodeQuery, visit func(sto
 	return eachBody(ctx, s, q.sql(`SELECT body FROM nodes`, ""), q.args, visit)
 }
 
-// Clusters implements store.Store.
-func (s *Store) Clusters(ctx context.Context) ([]store.Cluster, error) {
-	return allBodies[store.Cluster](ctx, s, `SELECT body FROM clusters ORDER BY name`)
+// Clusters leaves out a record that is damaged. The cluster's judge makes it anew.
+func (s *Store) Clusters(ctx context.Context) (clusters []store.Cluster, err error) {
+	err = s.eachRow(ctx, `SELECT body FROM clusters ORDER BY name`, nil, func(rows *sql.Rows) error {
+		var c store.Cluster
+		if rows.Scan(jsonColumn{&c}) == nil {
+			clusters = append(clusters, c)
+		}
+		return nil
+	})
+	return clusters, err
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -39,13 +37,18 @@ type Options struct {
 	TokenFile, TLSCert, TLSKey, ClientCA string
 	AllowAnonymous, PublicMetrics        bool
 
-	Extensions []Extension
-	Log        zerolog.Logger
+	// SharedStore, if set, is used in place of the embedded one, behind a spool of SpoolMaxSize. The server closes it.
+	SharedStore  store.Store
+	SpoolMaxSize Size
+	// Kafka, if set, is a topic to read.
+	Kafka *kafka.Config
+
+	Log zerolog.Logger
 }
 
 // AddFlags sets the defaults, and binds the flags.
 func (o *Options) AddFlags(fs *pflag.FlagSet) {
-	o.MaxSize, o.MaxBody = 10<<30, webhook.DefaultMaxBody
+	o.MaxSize, o.MaxBody, o.SpoolMaxSize = 10<<30, webhook.DefaultMaxBody, 1<<30
 	fs.StringVar(&o.Listen, "listen", DefaultAddress, "`address` for intake, the API, metrics and the page")
 	fs.StringVar(&o.IngestListen, "ingest-listen", "", "a second `address` that serves intake alone")
 	fs.StringVar(&o.ExternalURL, "external-url", "", "`URL` at which people reach this server, for the links in alerts")
@@ -81,6 +84,8 @@ func (o *Options) check() error {
 		return errors.New("--retention must be positive")
 	case o.MaxSize != 0 && o.MaxSize < minStoreSize:
 		return fmt.Errorf("--max-size must be at least %v, or 0 for no cap", new(Size(minStoreSize)))
+	case o.SpoolMaxSize <= 0:
+		return errors.New("--spool-max-size must be positive")
 	case o.MaxBody <= 0:
 		return errors.New("--max-body must be positive")
 	}
@@ -117,37 +122,3 @@ func (s *Size) String() string {
 
 // Type implements pflag.Value.
 func (*Size) Type() string { return "size" }
-
-// Extension runs before the store is opened, and may change the Setup.
-type Extension func(ctx context.Context, setup *Setup) error
-
-// Setup is what extensions may use and replace.
-type Setup struct {
-	// DataDir exists, and no other server is using it.
-	DataDir   string
-	Retention time.Duration
-	Log       zerolog.Logger
-	Registry  prometheus.Registerer
-
-	// Store, if set, is used in place of the embedded one, and may be shared with other replicas. The server closes it.
-	Store store.Store
-	// Spool, if set, stands between Store and all intake but Sources. The server closes it.
-	Spool   Spool
-	Sources []Source
-}
-
-// Spool makes facts durable here, and hands them to the store when it can.
-type Spool interface {
-	live.Appender
-	// Run drains the spool until ctx ends, which is after the last Append.
-	Run(ctx context.Context) error
-	Backlog() store.Backlog
-	Close() error
-}
-
-// Source pulls events from a Kafka topic.
-type Source interface {
-	// Run returns when ctx ends. An error stops the server.
-	Run(ctx context.Context, feed kafka.Feed) error
-	Backlogs() []store.Backlog
-}

@@ -43,7 +43,7 @@ func (s *Server) routes(everything bool) http.Handler {
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	mux.HandleFunc("GET /-/ready", s.ready)
 	if everything {
-		(&api.API{Store: s.setup.Store, Engine: s.engine, Authorize: s.authorize, Intake: s.intakeStatus, OnStoreError: s.readFailed}).Register(mux)
+		(&api.API{Store: s.store, Engine: s.engine, Authorize: s.authorize, Intake: s.intakeStatus, OnStoreError: s.readFailed}).Register(mux)
 		mux.Handle("GET /metrics", s.metricsHandler())
 		mux.Handle("GET /", page.Handler())
 	} else {

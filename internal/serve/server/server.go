@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,12 +21,11 @@ import (
 	"taintobserver/ingest/webhook"
 	"taintobserver/internal/serve/live"
 	"taintobserver/internal/serve/metrics"
+	"taintobserver/internal/serve/spool"
 	"taintobserver/store"
-	"taintobserver/store/sqlite"
 )
 
 const (
-	storeFile = "observer.db"
 	// drainTimeout leaves time to close the store within a pod's default grace period.
 	drainTimeout = 20 * time.Second
 	leaveTimeout = 3 * time.Second
@@ -40,10 +38,13 @@ type Server struct {
 	files    *reloader
 	registry *prometheus.Registry
 	counters *metrics.Counters
-	setup    Setup
-	engine   *live.Engine
-	webhook  *webhook.Handler
-	tails    []*tail
+	store    store.Store
+	// spool and kafka are nil unless the options ask for them.
+	spool   *spool.Spool
+	kafka   *kafka.Source
+	engine  *live.Engine
+	webhook *webhook.Handler
+	tails   []*tail
 	// listeners has that of --listen first.
 	listeners  []net.Listener
 	rejections rejectionLog
@@ -56,6 +57,9 @@ type Server struct {
 func New(ctx context.Context, opts Options) (*Server, error) {
 	s := &Server{opts: opts, log: opts.Log}
 	s.registry, s.counters = metrics.NewRegistry()
+	if opts.SharedStore != nil {
+		s.closers = append(s.closers, opts.SharedStore.Close)
+	}
 	if err := s.open(ctx); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
@@ -94,6 +98,9 @@ func (s *Server) open(ctx context.Context) error {
 	if err := s.openStore(ctx, &engine); err != nil {
 		return err
 	}
+	if err := s.openKafka(); err != nil {
+		return err
+	}
 	if s.engine, err = live.New(ctx, engine); err != nil {
 		return err
 	}
@@ -105,39 +112,7 @@ func (s *Server) open(ctx context.Context) error {
 		}
 		s.tails = append(s.tails, t)
 	}
-	return s.registry.Register(&metrics.Collector{Store: s.setup.Store, Engine: s.engine, Server: s.externalURL(), OnError: s.readFailed})
-}
-
-func (s *Server) openStore(ctx context.Context, engine *live.Options) error {
-	s.setup = Setup{DataDir: s.opts.Data, Retention: s.opts.Retention, Log: s.log, Registry: s.registry}
-	s.closers = append(s.closers, func() (err error) {
-		if s.setup.Spool != nil {
-			err = s.setup.Spool.Close()
-		}
-		if s.setup.Store != nil {
-			err = errors.Join(err, s.setup.Store.Close())
-		}
-		return err
-	})
-	for _, extend := range s.opts.Extensions {
-		if err := extend(ctx, &s.setup); err != nil {
-			return err
-		}
-	}
-	if s.setup.Spool != nil {
-		engine.Spool = s.setup.Spool
-	}
-	if s.setup.Store != nil {
-		var err error
-		engine.Store, engine.Shared = s.setup.Store, true
-		engine.Replica, err = replicaID(s.opts.Data)
-		return err
-	}
-	embedded, err := sqlite.Open(ctx, filepath.Join(s.opts.Data, storeFile))
-	if err == nil {
-		s.setup.Store, engine.Store = embedded, embedded
-	}
-	return err
+	return s.registry.Register(&metrics.Collector{Store: s.store, Engine: s.engine, Server: s.externalURL(), OnError: s.readFailed})
 }
 
 func (s *Server) close() error {
@@ -150,12 +125,12 @@ func (s *Server) close() error {
 
 func (s *Server) backlogs() []store.Backlog {
 	var all []store.Backlog
-	if s.setup.Spool != nil {
-		all = append(all, s.setup.Spool.Backlog())
+	if s.spool != nil {
+		all = append(all, s.spool.Backlog())
 		all[0].Name = live.SpoolBacklog
 	}
-	for _, source := range s.setup.Sources {
-		all = append(all, source.Backlogs()...)
+	if s.kafka != nil {
+		all = append(all, s.kafkaBacklog())
 	}
 	for _, t := range s.tails {
 		all = append(all, t.backlog()...)
@@ -180,9 +155,9 @@ func (s *Server) Run(ctx context.Context) error {
 	defer stopBehind()
 	var background errgroup.Group
 	background.Go(func() error { s.engine.Run(behind); return nil })
-	if s.setup.Spool != nil {
+	if s.spool != nil {
 		failed := make(chan error, 1)
-		background.Go(func() error { failed <- s.setup.Spool.Run(behind); return nil })
+		background.Go(func() error { failed <- s.spool.Run(behind); return nil })
 		intake.Go(func() error {
 			select {
 			case err := <-failed:
@@ -197,8 +172,8 @@ func (s *Server) Run(ctx context.Context) error {
 		intake.Go(func() error { return s.serve(ctx, listener, s.routes(i == 0)) })
 	}
 	feed := kafka.Feed{Sink: s.engine.Sink(store.Kafka, "kafka"), Options: func() ingest.Options { return s.engine.ReadOptions("") }, Gap: s.engine.Gap}
-	for _, source := range s.setup.Sources {
-		intake.Go(func() error { return source.Run(ctx, feed) })
+	if s.kafka != nil {
+		intake.Go(func() error { return s.kafka.Run(ctx, feed) })
 	}
 	for _, t := range s.tails {
 		intake.Go(func() error { return t.Run(ctx) })

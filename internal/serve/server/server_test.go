@@ -193,38 +193,40 @@ func TestWebPagesCannotUseAServerThatTrustsLoopback(t *testing.T) {
 	want(t, e, "GET /api/v1/findings", nil, 200, "", "Host", "observer.example.com")
 }
 
-// fullStore has no room while it is told so.
-type fullStore struct {
+// absentStore takes nothing while it is told so.
+type absentStore struct {
 	store.Store
-	full atomic.Bool
+	absent atomic.Bool
 }
 
-func (s *fullStore) Append(ctx context.Context, batch store.Batch) error {
-	if s.full.Load() {
-		return store.ErrFull
+func (s *absentStore) Append(ctx context.Context, batch store.Batch) error {
+	if s.absent.Load() {
+		return errors.New("the store is away")
 	}
 	return s.Store.Append(ctx, batch)
 }
 
-func TestFullStoreAsksForARetryAndRecovers(t *testing.T) {
+func TestFullSpoolAsksForARetryAndRecovers(t *testing.T) {
 	t.Parallel()
-	opts, disk := options(t), &fullStore{}
-	opts.Extensions = []Extension{func(ctx context.Context, setup *Setup) (err error) {
-		disk.Store, err = sqlite.Open(ctx, filepath.Join(setup.DataDir, storeFile))
-		setup.Store = disk
-		return err
-	}}
+	embedded, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), storeFile))
+	testrig.Check(t, err)
+	opts, shared := options(t), &absentStore{Store: embedded}
+	opts.SharedStore, opts.SpoolMaxSize = shared, 1
+	shared.absent.Store(true)
 	_, e := start(t, opts)
-	batch := clobber("n1")
-	disk.full.Store(true)
+	e.Post("/audit", clobber("n1"))
+	batch := clobber("n2")
 	if reply := want(t, e, "POST /audit", batch, 503, "full"); reply.Header.Get("Retry-After") == "" {
 		t.Error("no Retry-After")
 	}
 	want(t, e, "GET /metrics", nil, 200, `taint_observer_store_errors_total{operation="append"} 1`)
-	disk.full.Store(false)
-	e.Post("/audit", batch)
+	shared.absent.Store(false)
+	testrig.Eventually(t, func() error {
+		_, err := e.OK(http.MethodPost, "/audit", batch)
+		return err
+	})
 	e.WaitJudged()
-	if got := e.Findings(""); len(got.Findings) != 1 || got.Coverage.Events != 4 {
+	if got := e.Findings(""); len(got.Findings) != 2 || got.Coverage.Events != 8 {
 		t.Errorf("after the retry: %+v", got)
 	}
 }

@@ -3,7 +3,9 @@ package spool
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/s2"
@@ -69,8 +71,8 @@ func (s *Spool) noteOutcome(err error) {
 }
 
 type entry struct {
-	seq    int64
-	packed []byte
+	seq, accepted int64
+	packed        []byte
 }
 
 // drain moves the oldest batches to the store. A crash before it has removed them only repeats them.
@@ -90,6 +92,9 @@ func (s *Spool) drain(ctx context.Context) (more bool, err error) {
 		facts, err := unpack(e.packed)
 		if err != nil {
 			s.options.Log.Error().Err(err).Int64("batch", e.seq).Msg("a batch in the spool is damaged, and is dropped")
+			if err := s.options.Damaged(ctx, time.UnixMicro(e.accepted).UTC()); err != nil {
+				return false, fmt.Errorf("record the loss of a damaged batch: %w", err)
+			}
 		}
 		batch.Facts = append(batch.Facts, facts...)
 	}
@@ -102,7 +107,7 @@ func (s *Spool) drain(ctx context.Context) (more bool, err error) {
 func (s *Spool) head(ctx context.Context) (entries []entry, more bool, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	rows, err := s.db.QueryContext(ctx, `SELECT seq, facts FROM batches ORDER BY seq`)
+	rows, err := s.db.QueryContext(ctx, `SELECT seq, accepted, facts FROM batches ORDER BY seq`)
 	if err != nil {
 		return nil, false, err
 	}
@@ -110,7 +115,7 @@ func (s *Spool) head(ctx context.Context) (entries []entry, more bool, err error
 	size := 0
 	for size < maxDrainBytes && rows.Next() {
 		var e entry
-		if err := rows.Scan(&e.seq, &e.packed); err != nil {
+		if err := rows.Scan(&e.seq, &e.accepted, &e.packed); err != nil {
 			return nil, false, err
 		}
 		entries, size = append(entries, e), size+len(e.packed)
@@ -126,6 +131,9 @@ func unpack(packed []byte) ([]*timeline.Fact, error) {
 	var facts []*timeline.Fact
 	if err := json.Unmarshal(text, &facts); err != nil {
 		return nil, err
+	}
+	if slices.Contains(facts, nil) {
+		return nil, errors.New("a fact is null")
 	}
 	return facts, nil
 }

@@ -31,8 +31,10 @@ type Options struct {
 	Path     string
 	MaxBytes int64
 	// To is where the facts drain. It must not double a fact that it gets twice.
-	To  Appender
-	Log zerolog.Logger
+	To Appender
+	// Damaged is told when a batch was accepted that cannot be read back. The batch is dropped once it returns nil.
+	Damaged func(ctx context.Context, accepted time.Time) error
+	Log     zerolog.Logger
 }
 
 // Appender is the part of a store that a spool drains into.

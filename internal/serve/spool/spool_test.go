@@ -133,16 +133,17 @@ func TestDrainsWhileItIsWritten(t *testing.T) {
 	}
 }
 
-func TestADamagedBatchBlocksNoOther(t *testing.T) {
-	to := new(target)
-	s := open(t, Options{Path: filepath.Join(t.TempDir(), "spool.db"), MaxBytes: 1 << 30, To: to})
+func TestADamagedBatchIsReportedAndBlocksNoOther(t *testing.T) {
+	to, damaged := new(target), 0
+	s := open(t, Options{Path: filepath.Join(t.TempDir(), "spool.db"), MaxBytes: 1 << 30, To: to,
+		Damaged: func(context.Context, time.Time) error { damaged++; return nil }})
 	testrig.Check(t, s.Append(t.Context(), batch("damaged")))
 	testrig.Check(t, s.Append(t.Context(), batch("whole")))
 	_, err := s.db.Exec(`UPDATE batches SET facts = zeroblob(length(facts)) WHERE seq = 1`)
 	testrig.Check(t, err)
 	drainAll(t, s)
-	if fmt.Sprint(to.nodes) != "[whole]" || s.State().Batches != 0 {
-		t.Errorf("drained %v, and left %+v", to.nodes, s.State())
+	if fmt.Sprint(to.nodes) != "[whole]" || s.State().Batches != 0 || damaged != 1 {
+		t.Errorf("drained %v, left %+v, and reported %d", to.nodes, s.State(), damaged)
 	}
 }
 
