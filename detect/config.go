@@ -9,7 +9,7 @@ import (
 )
 
 // Config is the catalogue, the thresholds and the ignore rules. Get one from
-// DefaultConfig or LoadConfig.
+// DefaultConfig, LoadConfig or ParseConfig.
 type Config struct {
 	// Clusters are those that a live server expects to hear from.
 	Clusters map[string]ClusterConfig
@@ -18,6 +18,8 @@ type Config struct {
 	limits    thresholds
 	owners    []owner
 	ignores   []ignoreRule
+	// ownKeys are those of the catalogue's entries that the file gave.
+	ownKeys []string
 }
 
 // ClusterConfig holds a live server's settings for one cluster.

@@ -30,9 +30,22 @@ func LoadConfig(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := decodeConfig(data)
+	config, err := ParseConfig(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %s", path, strings.ReplaceAll(err.Error(), "\n", "\n"+path+": "))
+	}
+	return config, nil
+}
+
+// ParseConfig is LoadConfig for YAML that is already in memory.
+func ParseConfig(data []byte) (*Config, error) {
+	file, err := decodeConfig(data)
+	if err != nil {
+		return nil, err
+	}
+	var ownKeys []string
+	for _, e := range file.Taints {
+		ownKeys = append(ownKeys, e.Key)
 	}
 	entries := slices.Clone(file.Taints)
 	for _, builtin := range builtinEntries() {
@@ -41,7 +54,7 @@ func LoadConfig(path string) (*Config, error) {
 		}
 	}
 	return &Config{Clusters: file.Clusters, catalogue: newCatalogue(entries), limits: file.Thresholds,
-		owners: file.Owners, ignores: file.Ignore}, nil
+		owners: file.Owners, ignores: file.Ignore, ownKeys: ownKeys}, nil
 }
 
 var unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)

@@ -21,6 +21,7 @@ type lesson struct {
 	// changes counts the writes that changed a list. Of those, unlogged are the ones that the log lacks with no hole or gap to say so.
 	changes, unlogged int
 	lives             []outline
+	summary           NodeSummary
 }
 
 type habitKey struct {
@@ -72,6 +73,7 @@ type markKey struct{ mark, key string }
 
 func newLesson(histories []*timeline.History, config *Config) *lesson {
 	l := &lesson{habits: map[habitKey]habit{}, blindWrites: map[timeline.Writer]int{}, keys: map[string]keyRecord{}}
+	l.summary = summarize(histories)
 	for _, h := range histories {
 		t := newTrack(h)
 		shed := l.learnHabits(t, config)
