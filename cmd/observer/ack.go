@@ -36,6 +36,7 @@ With no --server it asks http://` + server.DefaultAddress + `.`,
 		if *reason == "" && !*undo {
 			return errors.New("give --reason TEXT, or --undo")
 		}
+		remote.FromEnvironment()
 		remote.Server, remote.Right = cmp.Or(remote.Server, "http://"+server.DefaultAddress), auth.Ack
 		c, err := client.New(*remote)
 		if err != nil {

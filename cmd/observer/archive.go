@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"taintobserver/detect"
@@ -15,10 +14,9 @@ import (
 	"taintobserver/internal/replay"
 )
 
-// archive answers the timeline, writers and explain commands: from replayed files, or from a running server.
+// archive answers the timeline, repair and explain commands: from replayed files, or from a running server.
 type archive interface {
 	Timeline(ctx context.Context, cluster, node string) (report.Timeline, error)
-	Writers(ctx context.Context, cluster string) (report.Writers, error)
 	Finding(ctx context.Context, idOrPrefix string) (detect.Finding, error)
 	Repairs(ctx context.Context, cluster string, nodes []string) (repair.List, error)
 	Witness(ctx context.Context, id string, anonymize bool, w io.Writer) error
@@ -38,14 +36,6 @@ func (r replayed) Timeline(_ context.Context, cluster, node string) (report.Time
 		return report.Timeline{}, unknownNode(r.result, node)
 	}
 	return report.Timeline{}, fmt.Errorf("node %q is in %s; choose with --cluster", node, phrase.List(clusters, len(clusters)))
-}
-
-func (r replayed) Writers(_ context.Context, cluster string) (report.Writers, error) {
-	writers := r.result.Writers
-	if r.result.Log(cluster) != nil {
-		writers = slices.DeleteFunc(slices.Clone(writers), func(w detect.WriterStats) bool { return w.Cluster != cluster })
-	}
-	return report.Writers{Writers: writers, Coverage: r.result.Report.Coverage}, nil
 }
 
 func (r replayed) Finding(_ context.Context, prefix string) (detect.Finding, error) {

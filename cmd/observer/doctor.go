@@ -30,6 +30,7 @@ With no --server it asks http://` + server.DefaultAddress + `.`,
 	remote := client.AddFlags(cmd.Flags())
 	output := addOutputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		remote.FromEnvironment()
 		remote.Server = cmp.Or(remote.Server, "http://"+server.DefaultAddress)
 		c, err := client.New(*remote)
 		if err != nil {

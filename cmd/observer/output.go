@@ -16,6 +16,7 @@ import (
 
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/replay"
 )
 
 // choice is a flag that takes one of a few words.
@@ -116,11 +117,26 @@ func warn(cmd *cobra.Command, message string) {
 	fmt.Fprintln(cmd.ErrOrStderr(), "observer:", termtext.Block(message))
 }
 
+func warnAll(cmd *cobra.Command, messages []string) {
+	for _, message := range messages {
+		warn(cmd, termtext.Line(message))
+	}
+}
+
+// warnOfCoverage is for outputs that have no place for warnings, or that nobody reads.
+func warnOfCoverage(cmd *cobra.Command, warnings []report.Warning) {
+	for _, w := range warnings {
+		warn(cmd, termtext.Line(w.Text))
+	}
+}
+
 // refuseOverwrite keeps a slip of the arguments from destroying an audit log.
 func refuseOverwrite(output string, inputs []string) error {
 	target, err := os.Stat(output)
-	for _, input := range inputs {
-		if source, inputErr := os.Stat(input); err == nil && inputErr == nil && os.SameFile(source, target) {
+	// A path that is wrong is reported when it is read.
+	paths, _ := replay.ParsePaths(inputs)
+	for _, input := range paths {
+		if source, inputErr := os.Stat(input.Path); err == nil && inputErr == nil && os.SameFile(source, target) {
 			return fmt.Errorf("%s is an input; name another file to write", output)
 		}
 	}

@@ -65,7 +65,9 @@ type Held struct {
 // Changes is the output of the changes command, and of /api/v1/changes.
 type Changes struct {
 	// Changes are oldest first.
-	Changes  []Change        `json:"changes"`
+	Changes []Change `json:"changes"`
+	// Notes name the filters that match nothing.
+	Notes    []string        `json:"notes,omitempty"`
 	Coverage report.Coverage `json:"coverage"`
 }
 
@@ -83,6 +85,8 @@ type Change struct {
 	Guard     timeline.Guard     `json:"guard"`
 	AuditID   string             `json:"auditID"`
 	Finding   string             `json:"finding"`
+	// Unsure means that events are missing just before the write, so another may have made the change.
+	Unsure bool `json:"unsure,omitempty"`
 }
 
 // Taints is the output of the taints command, and of /api/v1/taints.
@@ -107,7 +111,7 @@ type Key struct {
 	// AddedBy and LiftedBy are the most frequent first. They leave out lost updates.
 	AddedBy  []string `json:"addedBy"`
 	LiftedBy []string `json:"liftedBy"`
-	// Removers are the programs among LiftedBy, as a config names writers.
+	// Removers are the users of the programs among LiftedBy.
 	Removers []string `json:"removers,omitempty"`
 	// Nodes counts the nodes that had the key, and On those that still have it.
 	Nodes int   `json:"nodes"`

@@ -38,9 +38,9 @@ type Options struct {
 // AddFlags binds --server and the flags that go with it.
 func AddFlags(fs *pflag.FlagSet) *Options {
 	var o Options
-	fs.StringVar(&o.Server, "server", "", "`URL` of a running observer")
+	fs.StringVar(&o.Server, "server", "", "`URL` of a running observer (default $OBSERVER_SERVER)")
 	fs.StringVar(&o.TokenFile, "token-file", "", "`file` that holds a token for --server (default $"+tokenVariable+")")
-	fs.StringVar(&o.CAFile, "ca", "", "`file` of the CA that signed the server's certificate")
+	fs.StringVar(&o.CAFile, "ca", "", "`file` of the CA that signed the server's certificate (default $OBSERVER_CA)")
 	fs.StringVar(&o.CertFile, "client-cert", "", "certificate `file` to show to --server")
 	fs.StringVar(&o.KeyFile, "client-key", "", "`file` of that certificate's private key")
 	return &o

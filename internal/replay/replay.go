@@ -11,6 +11,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
+	"taintobserver/internal/cloudlog"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/repair"
 	"taintobserver/timeline"
@@ -18,7 +19,9 @@ import (
 
 // Options say how to read and judge. The zero value works.
 type Options struct {
-	Files  files.Options
+	Files files.Options
+	// Cloud is for the paths eks://, gke:// and aks://.
+	Cloud  cloudlog.Options
 	Config *detect.Config
 	// Snapshots are files of kubectl's JSON, each as FILE or CLUSTER=FILE.
 	Snapshots []string
@@ -32,14 +35,17 @@ type Result struct {
 	Repairs []repair.Repair
 	Logs    []*ingest.ClusterLog
 	Config  *detect.Config
+	// Waiting are in no order.
+	Waiting []Waiting
 
-	contexts map[string]*detect.Cluster
+	contexts    map[string]*detect.Cluster
+	overlapping []string
 }
 
-// Run reads files, folders and "-", and judges each cluster at the time of its last event.
+// Run reads the paths, as ParsePaths takes them, and judges each cluster at the time of its last event.
 func Run(ctx context.Context, paths []string, opts Options) (*Result, error) {
 	var collector ingest.Collector
-	summary, err := files.Read(ctx, paths, opts.Files, &collector)
+	summary, warnings, err := readPaths(ctx, paths, opts, &collector)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +59,7 @@ func Run(ctx context.Context, paths []string, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	result.Report.Coverage.Warnings = append(result.Report.Coverage.Warnings, warnings...)
 	result.Report.Coverage.NoteSkippedFiles(summary.Skipped)
 	return result, nil
 }
@@ -92,6 +99,7 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 			plan := repair.Plan(v, cluster)
 			mu.Lock()
 			defer mu.Unlock()
+			r.noteDoubts(node, v, log.Counts.Last)
 			if !plan.Empty() {
 				r.Repairs = append(r.Repairs, plan)
 			}
@@ -110,6 +118,7 @@ func Judge(ctx context.Context, logs []*ingest.ClusterLog, problems []ingest.Pro
 	for _, log := range logs {
 		r.Report.Coverage.NoteStrays(log.Name, log.Strays)
 	}
+	r.warnOfOverlaps()
 	if r.Report.Findings == nil {
 		r.Report.Findings = []detect.Finding{}
 	}
@@ -147,6 +156,21 @@ func (r *Result) Verdict(cluster, node string) detect.Verdict {
 		return detect.Verdict{}
 	}
 	return r.contexts[cluster].Judge(log.Facts(node), log.Counts.Last)
+}
+
+// Context returns what a cluster's nodes were judged in, or nil.
+func (r *Result) Context(cluster string) *detect.Cluster { return r.contexts[cluster] }
+
+// Verdicts is Verdict for many nodes. It calls visit in any order, one call at a time.
+func (r *Result) Verdicts(ctx context.Context, cluster string, nodes []string, visit func(node string, v detect.Verdict)) error {
+	var mu sync.Mutex
+	forEach(ctx, nodes, func(node string) {
+		v := r.Verdict(cluster, node)
+		mu.Lock()
+		defer mu.Unlock()
+		visit(node, v)
+	})
+	return ctx.Err()
 }
 
 // Timeline returns one node's timeline.

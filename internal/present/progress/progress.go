@@ -52,7 +52,19 @@ func (b *Bar) Update(done, total int64) {
 		return
 	}
 	b.next = now.Add(redraw)
-	line := describe(done, total, now.Sub(b.start))
+	b.draw(describe(done, total, now.Sub(b.start)))
+}
+
+// Show draws a line of the caller's own.
+func (b *Bar) Show(line string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.out != nil {
+		b.draw(line)
+	}
+}
+
+func (b *Bar) draw(line string) {
 	b.width = max(b.width, len(line))
 	_, _ = fmt.Fprintf(b.out, "\r%-*s", b.width, line)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/klauspost/compress/gzhttp"
 
+	"taintobserver/internal/ask"
 	"taintobserver/internal/serve/auth"
 	"taintobserver/internal/serve/live"
 	"taintobserver/store"
@@ -69,7 +70,11 @@ var routes = []route{
 	{"GET /api/v1/clusters/{cluster}/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
 	{"GET /api/v1/nodes/{node}/timeline", auth.Read, (*API).timeline, nil},
 	{"POST /api/v1/clusters/{cluster}/snapshot", auth.Send, (*API).snapshot, []string{"at"}},
-	{"GET /api/v1/writers", auth.Read, (*API).writers, []string{"cluster"}},
+	{"GET /api/v1/writers", auth.Read, (*API).writers, []string{"cluster", "taint", "since", "until"}},
+	{"GET /api/v1/why", auth.Read, (*API).why, []string{"cluster", "pod", "node", "at"}},
+	{"GET /api/v1/pods", auth.Read, (*API).pods, []string{"cluster", "q"}},
+	{"GET /api/v1/changes", auth.Read, throughAllNodes((*ask.Archive).Changes), []string{"cluster", "node", "taint", "writer", "since", "until"}},
+	{"GET /api/v1/taints", auth.Read, throughAllNodes(allTaints), []string{"cluster"}},
 	{"GET /api/v1/coverage", auth.Read, (*API).coverage, []string{"cluster"}},
 	{"GET /api/v1/status", auth.Read, (*API).status, nil},
 }

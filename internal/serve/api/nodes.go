@@ -11,6 +11,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/ingest"
 	"taintobserver/internal/clustername"
+	"taintobserver/internal/ask"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/serve/alerting"
@@ -159,6 +160,9 @@ func (a *API) snapshot(w http.ResponseWriter, r request) error {
 }
 
 func (a *API) writers(w http.ResponseWriter, r request) error {
+	if query := r.URL.Query(); query.Has("taint") || query.Has("since") || query.Has("until") {
+		return throughAllNodes((*ask.Archive).Writers)(a, w, r)
+	}
 	clusters, err := r.clusters()
 	if err != nil {
 		return err

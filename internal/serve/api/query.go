@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"taintobserver/detect"
+	"taintobserver/internal/ask"
 	"taintobserver/store"
 )
 
@@ -61,7 +62,7 @@ func (r request) instant(name string, now time.Time) (time.Time, error) {
 	if value == "" {
 		return time.Time{}, nil
 	}
-	if ago, err := time.ParseDuration(value); err == nil {
+	if ago, err := ask.ParseSpan(value); err == nil {
 		return now.Add(-ago), nil
 	}
 	t, err := time.Parse(time.RFC3339, value)

@@ -1,0 +1,222 @@
+package ask
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/internal/presence"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// cause is a Cause, with what it takes to word it and to rank it.
+type cause struct {
+	Cause
+	stay presence.Stay
+	step *timeline.Step
+	key  detect.KeyInfo
+}
+
+func (c *Cluster) newCause(role Role, node string, v detect.Verdict, s presence.Stay) cause {
+	k := cause{Cause: Cause{Role: role, Cluster: c.Name, Node: node, Taint: s.Taint}, stay: s, step: s.Set, key: c.Context.Key(s.Taint.Key)}
+	op := timeline.Added
+	if role == LetIn {
+		k.step, op = s.Off, timeline.Removed
+	}
+	if k.Time = k.step.Time; !k.found() {
+		k.By = detect.PartyOf(k.step)
+	} else if added := s.Taint.TimeAdded; !added.IsZero() && added.Before(k.Time) {
+		k.Time = added
+	}
+	findings := indexFindings(v.Findings)
+	finding := findings.of(k.step, op, s.Taint)
+	if finding == nil && role != LetIn && s.Off == nil {
+		finding = findings.open(s.Taint)
+	}
+	if finding != nil {
+		k.Finding = finding.ID
+	}
+	if role == LetIn {
+		k.Text = k.removalText()
+		return k
+	}
+	var usualRemover string
+	k.Usual, usualRemover = c.onPeers(node, s.Taint.Key)
+	k.Remover = k.remover(usualRemover)
+	k.Text = k.additionText()
+	return k
+}
+
+// found reports whether the taint is older than the log.
+func (k *cause) found() bool { return k.Role != LetIn && k.stay.Found() && k.stay.Set == k.stay.On }
+
+// routine reports whether the key comes and goes on every healthy node.
+func (k *cause) routine() bool { return k.key.Class == "bootstrap" || k.key.Class == "condition" }
+
+func (k *cause) remover(onPeers string) string {
+	switch {
+	case k.key.Remover != "":
+		return k.key.Remover
+	case k.By != nil && k.step.Writer().IsPerson():
+		return k.By.Writer
+	case k.By != nil && k.step.Kind != timeline.StepCreated && k.Finding == "" && k.key.Class == "":
+		return k.By.Writer
+	case onPeers != "" && (!k.key.Lasting || k.By == nil || k.Finding != ""):
+		return onPeers
+	case k.By != nil && k.step.Kind != timeline.StepCreated:
+		return k.By.Writer
+	}
+	return ""
+}
+
+// onPeers returns how long the other nodes last held a key, and the program that most often removed it there.
+func (c *Cluster) onPeers(node, key string) (*Held, string) {
+	var times []time.Duration
+	removers := tally{}
+	for _, n := range c.nodes() {
+		for _, use := range n.Keys {
+			if use.Key == key && use.Lifted && n.Name != node {
+				if times = append(times, use.Held); use.RemovedBy != (timeline.Writer{}) && !use.RemovedBy.IsPerson() {
+					removers[use.RemovedBy.Name()]++
+				}
+			}
+		}
+	}
+	return newHeld(times), cmp.Or(removers.ranked()...)
+}
+
+func clock(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
+
+// name is the taint as kubectl writes it.
+func name(t timeline.Taint) string {
+	if t.IsCordon() {
+		return "the cordon"
+	}
+	return t.String()
+}
+
+// origin says who set the taint and when, to follow its name.
+func (k *cause) origin() string {
+	switch {
+	case k.found() && !k.Time.Equal(k.step.Time):
+		return "set at " + clock(k.Time) + ", before the node first appears in the log"
+	case k.found():
+		return "already on when the node first appears in the log, at " + clock(k.Time)
+	case k.By == nil:
+		return "first seen at " + clock(k.Time) + ", set by a write that is missing from the log"
+	case k.step.Kind == timeline.StepCreated:
+		return "set when " + k.By.Writer + " registered the node at " + clock(k.Time)
+	}
+	return "set by " + k.who() + " at " + clock(k.Time)
+}
+
+// who hedges where a write that the log lacks may be the real cause.
+func (k *cause) who() string {
+	if k.step.Unsure {
+		return k.By.Writer + " (or by a write that is missing from the log)"
+	}
+	return k.By.Writer
+}
+
+func (k *cause) additionText() string {
+	text := k.origin()
+	text = strings.ToUpper(text[:1]) + text[1:] + "."
+	if k.Taint.Key == timeline.UnschedulableKey {
+		text += " It mirrors the cordon, and goes when the node is uncordoned."
+	} else if k.key.Class == "permanent" {
+		text += " This key is meant to stay."
+	}
+	if off := k.stay.Off; off != nil {
+		text += " It was removed at " + clock(off.Time) + "."
+	}
+	return text
+}
+
+func (k *cause) removal() string {
+	if k.By == nil {
+		return "was removed at about " + clock(k.Time) + " by a write that is missing from the log"
+	}
+	return "was removed by " + k.who() + " at " + clock(k.Time)
+}
+
+func (k *cause) removalText() string {
+	text := "It " + k.removal() + "."
+	if setter := detect.PartyOf(k.stay.Set); setter != nil && !k.stay.Found() {
+		text += fmt.Sprintf(" It had been set by %s %s earlier.", setter.Writer, phrase.Duration(k.Time.Sub(k.stay.Set.Time)))
+	}
+	return text
+}
+
+// seeFinding is a sentence to append, or nothing.
+func (k *cause) seeFinding() string {
+	if k.Finding == "" {
+		return ""
+	}
+	return " See finding " + k.Finding + "."
+}
+
+// oddness is higher for a taint that is less likely to be how the cluster is meant to be.
+func (k *cause) oddness() int {
+	switch {
+	case k.Finding != "":
+		return 4
+	case k.Taint.Key == timeline.UnschedulableKey:
+		return 0
+	case k.Role == LetIn && k.routine():
+		return 1
+	case k.Role != LetIn && (k.key.Class == "permanent" || k.key.Lasting && (k.found() || k.step.Kind == timeline.StepCreated)):
+		return 1
+	case !k.Taint.Blocks():
+		return 2
+	}
+	return 3
+}
+
+// likeliestFirst puts the odd before the usual, and then the recent before the old.
+func likeliestFirst(a, b cause) int {
+	return cmp.Or(cmp.Compare(b.oddness(), a.oddness()), b.Time.Compare(a.Time), cmp.Compare(a.Node, b.Node))
+}
+
+// answer is a Why under construction.
+type answer struct {
+	summary string
+	causes  []cause
+	notes   []string
+}
+
+func (a *answer) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(a.notes, text) {
+		a.notes = append(a.notes, text)
+	}
+}
+
+func (a *Archive) document(from answer) Why {
+	why := Why{Summary: from.summary, Causes: make([]Cause, len(from.causes)), Notes: from.notes, Coverage: a.Coverage}
+	for i := range from.causes {
+		why.Causes[i] = from.causes[i].Cause
+	}
+	return why
+}
+
+// lifeAt returns the Node object that had the name at a time, or nil if the log shows none yet.
+func lifeAt(v detect.Verdict, at time.Time) *timeline.History {
+	for _, h := range slices.Backward(v.Histories) {
+		if len(h.Steps) > 0 && !h.Steps[0].Time.After(at) {
+			return h
+		}
+	}
+	return nil
+}
+
+// stepAt needs a time at which the life had begun.
+func stepAt(h *timeline.History, at time.Time) *timeline.Step {
+	i := len(h.Steps) - 1
+	for i > 0 && h.Steps[i].Time.After(at) {
+		i--
+	}
+	return &h.Steps[i]
+}

@@ -1,0 +1,155 @@
+package ask
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/internal/presence"
+	"taintobserver/internal/present/phrase"
+	"taintobserver/timeline"
+)
+
+// WhyNode tells of each taint and cordon that a node has at a time. The zero time is the log's end.
+func (a *Archive) WhyNode(ctx context.Context, node string, at time.Time) (Why, error) {
+	var (
+		cluster  *Cluster
+		verdict  detect.Verdict
+		clusters []string
+	)
+	for _, c := range a.Clusters {
+		verdicts, err := c.load(ctx, node)
+		if err != nil {
+			return Why{}, err
+		}
+		if v := verdicts[node]; len(v.Histories) > 0 {
+			cluster, verdict, clusters = c, v, append(clusters, c.Name)
+		}
+	}
+	switch len(clusters) {
+	case 0:
+		return Why{}, a.unknownNode(node)
+	case 1:
+		return a.document(cluster.whyNode(node, verdict, at)), nil
+	}
+	return Why{}, inSeveralClusters(node, clusters)
+}
+
+func (a *Archive) unknownNode(node string) *Refusal {
+	var names []string
+	for _, c := range a.Clusters {
+		for _, n := range c.nodes() {
+			names = append(names, n.Name)
+		}
+	}
+	return unknown("node", node, names)
+}
+
+// latest is the time of a node's newest state. A server may hold one that it has yet to judge.
+func (c *Cluster) latest(v detect.Verdict) time.Time {
+	at := c.Now
+	for _, h := range v.Histories {
+		if last := h.Last(); last != nil && last.Time.After(at) {
+			at = last.Time
+		}
+	}
+	return at
+}
+
+func (c *Cluster) whyNode(node string, v detect.Verdict, at time.Time) answer {
+	var a answer
+	has := node + " has"
+	if latest := c.latest(v); at.IsZero() {
+		at = latest
+	} else if at.After(latest) {
+		at = latest
+		a.note("The log ends at %s, so this is the node as it was then.", clock(at))
+	} else {
+		has = "At " + clock(at) + ", " + node + " had"
+	}
+	h := lifeAt(v, at)
+	if h == nil || !stepAt(h, at).Known && !stepAt(h, at).Cordoned {
+		a.summary = fmt.Sprintf("The log cannot tell: it does not show the taints of %s up to %s.", node, clock(at))
+		if first := v.Histories[0]; first.Created.After(at) {
+			a.summary = fmt.Sprintf("%s did not exist at %s. It was registered at %s.", node, clock(at), clock(first.Created))
+		}
+		return a
+	}
+	if !h.Deleted.IsZero() && !h.Deleted.After(at) {
+		a.summary = fmt.Sprintf("%s was deleted at %s. Ask about an earlier time with --at.", node, clock(h.Deleted))
+		return a
+	}
+	step := stepAt(h, at)
+	daemonSets := c.daemonSetsFor(node, step.Details, at)
+	var names []string
+	for _, s := range presence.Of(h) {
+		if s.At(at) {
+			k := c.newCause(On, node, v, s)
+			for _, d := range daemonSets {
+				if d.blockedBy(s.Taint) {
+					k.KeepsOff = append(k.KeepsOff, d.name)
+				}
+			}
+			a.causes = append(a.causes, k)
+		}
+	}
+	slices.SortStableFunc(a.causes, likeliestFirst)
+	for _, k := range a.causes {
+		if k.Taint.Key != timeline.UnschedulableKey || !step.Cordoned {
+			names = append(names, name(k.Taint))
+		}
+	}
+	switch len(names) {
+	case 0:
+		a.summary = has + " no taint and no cordon."
+	case 1:
+		a.summary = fmt.Sprintf("%s %s, %s.%s", has, names[0], a.causes[0].origin(), a.causes[0].seeFinding())
+	default:
+		a.summary = fmt.Sprintf("%s %s. Of these, %s was %s.%s", has, phrase.List(names, namesShown), names[0], a.causes[0].origin(), a.causes[0].seeFinding())
+	}
+	if !step.Known {
+		a.note("The log shows the cordon, but not the node's taints.")
+	} else if step.Kind == timeline.StepHole || h.GapBetween(step.Time, at) {
+		a.note("Events are missing after %s, so the node may have changed since.", clock(step.Time))
+	}
+	a.noteOtherFindings(v, at)
+	return a
+}
+
+// noteOtherFindings tells of open findings that no cause names, such as one about a taint that should be on.
+func (a *answer) noteOtherFindings(v detect.Verdict, at time.Time) {
+	told := 0
+	for i := range v.Findings {
+		f := &v.Findings[i]
+		open := f.Status != detect.Ignored && !f.Time.After(at) && (f.ResolvedAt == nil || f.ResolvedAt.After(at))
+		if open && told < namesShown && !slices.ContainsFunc(a.causes, func(k cause) bool { return k.Finding == f.ID }) {
+			told++
+			a.note("Finding %s (%s confidence): %s", f.ID, f.Confidence, f.Summary)
+		}
+	}
+}
+
+type daemonSet struct {
+	name string
+	placement
+}
+
+// daemonSetsFor returns those that are known to select a node.
+func (c *Cluster) daemonSetsFor(node string, details *timeline.NodeDetails, at time.Time) []daemonSet {
+	var labels map[string]string
+	if details != nil {
+		labels = details.Labels
+	}
+	var selecting []daemonSet
+	for _, w := range c.Context.Workloads(at) {
+		if w.Kind == "DaemonSet" && !w.Unknown {
+			p := newPlacement(w.Tolerations, w.NodeSelector, w.Affinity)
+			if selected, _ := p.selects(node, labels); selected {
+				selecting = append(selecting, daemonSet{w.Namespace + "/" + w.Name, p})
+			}
+		}
+	}
+	return selecting
+}

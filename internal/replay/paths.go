@@ -1,0 +1,100 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"taintobserver/ingest"
+	"taintobserver/ingest/files"
+	"taintobserver/internal/cloudlog"
+	"taintobserver/internal/clustername"
+	"taintobserver/internal/present/report"
+)
+
+// ProviderFailed is the code of the warning for a stretch of time that a cloud provider did not return.
+const ProviderFailed = "provider-failed"
+
+// Path is one argument: PATH or CLUSTER=PATH.
+type Path struct {
+	Cluster, Path string
+	// Cloud is nil for a file, a folder or standard input.
+	Cloud *cloudlog.Source
+}
+
+// ParsePaths takes an argument that exists for a PATH, even if it holds =, as the folders of Azure's exports do.
+func ParsePaths(arguments []string) ([]Path, error) {
+	paths := make([]Path, len(arguments))
+	for i, argument := range arguments {
+		p := &paths[i]
+		if p.Path = argument; exists(argument) {
+			continue
+		}
+		if cluster, path, named := strings.Cut(argument, "="); named && path != "" && !strings.ContainsAny(cluster, `/\`) {
+			if err := clustername.Check(cluster); err != nil {
+				return nil, fmt.Errorf("%s: %w", argument, err)
+			}
+			p.Cluster, p.Path = cluster, path
+		}
+		var err error
+		if p.Cloud, err = cloudlog.Parse(p.Path); err != nil {
+			return nil, err
+		}
+		// A mistyped path fails before any other is read.
+		if _, err := os.Stat(p.Path); err != nil && p.Cloud == nil && p.Path != "-" {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// readPaths reads the files of each named cluster together, since a file that was cut is judged by its neighbours.
+func readPaths(ctx context.Context, arguments []string, opts Options, sink ingest.Sink) (summary files.Summary, warnings []report.Warning, err error) {
+	paths, err := ParsePaths(arguments)
+	if err != nil {
+		return summary, nil, err
+	}
+	var clusters []string
+	local := map[string][]string{}
+	for _, p := range paths {
+		if p.Cloud == nil {
+			if local[p.Cluster] = append(local[p.Cluster], p.Path); !slices.Contains(clusters, p.Cluster) {
+				clusters = append(clusters, p.Cluster)
+			}
+			continue
+		}
+		cloud := opts.Cloud
+		cloud.Cluster = p.Cluster
+		failures, err := p.Cloud.Read(ctx, cloud, sink)
+		if err != nil {
+			return summary, nil, err
+		}
+		for _, f := range failures {
+			warnings = append(warnings, report.Warning{Code: ProviderFailed,
+				Text: fmt.Sprintf("%s could not be read from %s to %s UTC: %v", p.Path, f.From.Format(time.DateTime), f.To.Format(time.DateTime), f.Err)})
+		}
+	}
+	if len(paths) == 0 {
+		clusters = []string{""}
+	}
+	for _, cluster := range clusters {
+		named := opts.Files
+		if cluster != "" {
+			named.Cluster = cluster
+		}
+		read, err := files.Read(ctx, local[cluster], named, sink)
+		if err != nil {
+			return summary, nil, err
+		}
+		summary.Files, summary.Skipped = summary.Files+read.Files, append(summary.Skipped, read.Skipped...)
+	}
+	return summary, warnings, nil
+}
