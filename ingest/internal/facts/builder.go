@@ -17,6 +17,7 @@ import (
 type Builder struct {
 	pool
 	request, response audit.Node
+	pods              audit.PodReader
 	ops               []audit.Operation
 	operand           timeline.Taints
 

@@ -239,16 +239,10 @@ type object struct {
 	Kind     string `json:"kind"`
 	Metadata struct {
 		Name              string `json:"name"`
-		GenerateName      string `json:"generateName"`
 		Namespace         string `json:"namespace"`
 		UID               string `json:"uid"`
 		ResourceVersion   string `json:"resourceVersion"`
 		DeletionTimestamp string `json:"deletionTimestamp"`
-		Owners            []struct {
-			Kind       string `json:"kind"`
-			Name       string `json:"name"`
-			Controller bool   `json:"controller"`
-		} `json:"ownerReferences"`
 	} `json:"metadata"`
 }
 

@@ -12,28 +12,12 @@ import (
 	"taintobserver/timeline"
 )
 
-type loggedPod struct {
-	object
-	Spec *struct {
-		NodeName     string              `json:"nodeName"`
-		Tolerations  []corev1.Toleration `json:"tolerations"`
-		NodeSelector map[string]string   `json:"nodeSelector"`
-		Affinity     loggedAffinity      `json:"affinity"`
-	} `json:"spec"`
-	Status loggedPodStatus `json:"status"`
-}
-
-type loggedPodStatus struct {
-	Conditions []struct {
-		Type   string `json:"type"`
-		Status string `json:"status"`
-		Reason string `json:"reason"`
-	} `json:"conditions"`
-}
-
-func decodePod(body audit.Body) (*loggedPod, bool) {
-	var pod loggedPod
-	return &pod, body.Decode(&pod) && pod.Spec != nil
+// wholePod returns nil unless the body is a pod with a spec.
+func (b *Builder) wholePod(body audit.Body) *audit.Pod {
+	if pod := b.pods.Read(body); pod != nil && pod.Spec != nil {
+		return pod
+	}
+	return nil
 }
 
 func (b *Builder) pod() {
@@ -42,7 +26,7 @@ func (b *Builder) pod() {
 	case create && (e.Subresource == "binding" || e.Resource == "bindings"):
 		b.binding()
 	case create && e.Subresource == "eviction":
-		b.addPod(timeline.KindPodEnd, "", object{}).Evicted = true
+		b.addPod(timeline.KindPodEnd, "", new(audit.Pod)).Evicted = true
 	case e.Subresource == "status":
 		b.podStatus()
 	case e.Subresource != "" || e.Resource != "pods":
@@ -58,7 +42,7 @@ func (b *Builder) pod() {
 	}
 }
 
-func (b *Builder) addPod(kind timeline.Kind, node string, body object) *timeline.Pod {
+func (b *Builder) addPod(kind timeline.Kind, node string, body *audit.Pod) *timeline.Pod {
 	pod := &timeline.Pod{
 		Namespace: b.String(cmp.Or(b.event.Namespace, body.Metadata.Namespace)),
 		Name:      b.String(cmp.Or(body.Metadata.Name, b.event.Name)),
@@ -69,52 +53,72 @@ func (b *Builder) addPod(kind timeline.Kind, node string, body object) *timeline
 }
 
 func (b *Builder) binding() {
-	var binding struct {
-		object
-		Target struct {
-			Name string `json:"name"`
-		} `json:"target"`
-	}
-	if b.event.Request.Decode(&binding) && binding.Target.Name != "" {
-		b.addPod(timeline.KindBinding, binding.Target.Name, binding.object)
+	if binding := b.pods.Read(b.event.Request); binding != nil && binding.Target.Name != "" {
+		b.addPod(timeline.KindBinding, binding.Target.Name, binding)
 	}
 }
 
 func (b *Builder) podCreation() {
-	logged, ok := decodePod(b.event.Response)
-	if !ok {
-		if logged, ok = decodePod(b.event.Request); !ok {
+	logged := b.wholePod(b.event.Response)
+	if logged == nil {
+		if logged = b.wholePod(b.event.Request); logged == nil {
 			return
 		}
 	}
-	pod := b.addPod(timeline.KindPod, "", logged.object)
+	pod := b.addPod(timeline.KindPod, "", logged)
 	pod.GenerateName = b.String(logged.Metadata.GenerateName)
 	pod.Tolerations, pod.Placement = b.tolerations(logged.Spec.Tolerations), b.placement(logged)
 }
 
 // placement shares one value among all the pods of a workload.
-func (p *pool) placement(pod *loggedPod) *timeline.Placement {
-	placement := timeline.Placement{NodeName: pod.Spec.NodeName, Affinity: pod.Spec.Affinity.Node.Required}
+func (p *pool) placement(pod *audit.Pod) *timeline.Placement {
+	var controller audit.Owner
 	for _, owner := range pod.Metadata.Owners {
 		if owner.Controller {
-			placement.Owner = owner.Kind + "/" + owner.Name
+			controller = owner
 		}
 	}
+	affinity := pod.Spec.Affinity.Node.Required
 	p.key = p.key[:0]
-	p.key.text(placement.Owner)
-	p.key.text(placement.NodeName)
-	if placement.Affinity != nil {
-		p.key.text(placement.Affinity.String())
+	p.key.text(controller.Kind)
+	p.key.text(controller.Name)
+	p.key.text(pod.Spec.NodeName)
+	p.key.flags(controller.Controller, affinity != nil)
+	if affinity != nil {
+		p.key.selector(affinity)
 	}
-	for _, label := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
+	var placement timeline.Placement
+	if len(pod.Spec.NodeSelector) > 0 {
 		placement.NodeSelector = pod.Spec.NodeSelector
-		p.key.text(label)
-		p.key.text(pod.Spec.NodeSelector[label])
+		for _, label := range slices.Sorted(maps.Keys(placement.NodeSelector)) {
+			p.key.text(label)
+			p.key.text(placement.NodeSelector[label])
+		}
 	}
 	if kept, ok := p.placements[string(p.key)]; ok {
 		return kept
 	}
-	return p.placements.put(string(p.key), &placement)
+	if placement.NodeName, placement.Affinity = p.String(pod.Spec.NodeName), affinity; controller.Controller {
+		placement.Owner = p.String(controller.Kind + "/" + controller.Name)
+	}
+	return p.placements.put(string(p.key), new(placement))
+}
+
+func (k *key) selector(selector *corev1.NodeSelector) {
+	k.number(len(selector.NodeSelectorTerms))
+	for _, term := range selector.NodeSelectorTerms {
+		for _, requirements := range [][]corev1.NodeSelectorRequirement{term.MatchExpressions, term.MatchFields} {
+			k.number(len(requirements))
+			for _, r := range requirements {
+				k.text(r.Key)
+				k.text(string(r.Operator))
+				k.number(len(r.Values))
+				for _, value := range r.Values {
+					k.text(value)
+				}
+			}
+		}
+	}
 }
 
 // podStatus keeps a kubelet's word on whether a node agent is Ready.
@@ -124,15 +128,13 @@ func (b *Builder) podStatus() {
 	if !byKubelet || !mayBeDaemonPod(e.Name) {
 		return
 	}
-	var sent struct {
-		Status loggedPodStatus `json:"status"`
-	}
-	if !e.Request.Decode(&sent) {
+	sent := b.pods.Read(e.Request)
+	if sent == nil {
 		return
 	}
 	for _, c := range sent.Status.Conditions {
 		if c.Type == string(corev1.PodReady) && c.Status != "" {
-			b.addPod(timeline.KindPodStatus, node, object{}).Ready = c.Status == "True"
+			b.addPod(timeline.KindPodStatus, node, new(audit.Pod)).Ready = c.Status == "True"
 			return
 		}
 	}
@@ -155,14 +157,14 @@ func mayBeDaemonPod(name string) bool {
 func (b *Builder) podDeletion(response audit.Body) {
 	user := b.event.User
 	byTaintManager := strings.HasSuffix(user, ":node-controller") || strings.HasSuffix(user, ":taint-eviction-controller")
-	logged, ok := decodePod(response)
-	if !ok {
+	logged := b.wholePod(response)
+	if logged == nil {
 		if b.event.Name != "" {
-			b.addPod(timeline.KindPodEnd, "", object{}).Evicted = byTaintManager
+			b.addPod(timeline.KindPodEnd, "", new(audit.Pod)).Evicted = byTaintManager
 		}
 		return
 	}
-	pod := b.addPod(timeline.KindPodEnd, logged.Spec.NodeName, logged.object)
+	pod := b.addPod(timeline.KindPodEnd, logged.Spec.NodeName, logged)
 	pod.Evicted = byTaintManager
 	for _, c := range logged.Status.Conditions {
 		if c.Type == string(corev1.DisruptionTarget) && c.Status != "False" && (c.Reason == "DeletionByTaintManager" || c.Reason == "EvictionByEvictionAPI") {

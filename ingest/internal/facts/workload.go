@@ -11,12 +11,6 @@ import (
 	"taintobserver/timeline"
 )
 
-type loggedAffinity struct {
-	Node struct {
-		Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
-	} `json:"nodeAffinity"`
-}
-
 type loggedWorkload struct {
 	object
 	Spec struct {
@@ -26,7 +20,7 @@ type loggedWorkload struct {
 				Tolerations  []corev1.Toleration `json:"tolerations"`
 				NodeSelector map[string]string   `json:"nodeSelector"`
 				HostNetwork  bool                `json:"hostNetwork"`
-				Affinity     loggedAffinity      `json:"affinity"`
+				Affinity     audit.Affinity      `json:"affinity"`
 			} `json:"spec"`
 		} `json:"template"`
 	} `json:"spec"`

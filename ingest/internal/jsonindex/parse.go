@@ -25,28 +25,33 @@ var (
 	ErrTooMany = fmt.Errorf("the JSON holds more than %d values", MaxValues)
 )
 
-// entry locates one value. The entries of its members or elements follow it.
+// entry locates one value.
 type entry struct {
 	key, keyEnd uint32 // without the quotes
 	start, end  uint32
-	// next is the entry after this one's last descendant. While a container is open, it is the parent.
+	// next is the entry of the next sibling. While scan has a container open, it is the parent.
 	next uint32
-	// at is the position of a container's own entry.
-	at    uint32
-	kind  Kind
-	flags uint8
+	// A container's children begin at first, and lie before limit. While it is unentered, first is its pair.
+	first, limit uint32
+	kind         Kind
+	flags        uint8
 }
 
 // A string is rough if it has an escape or a byte outside ASCII.
 const (
 	roughValue = 1 << iota
 	roughKey
+	// unentered marks a container whose children are not indexed yet.
+	unentered
 )
 
 // Index holds one parsed value at a time. The zero value works.
 type Index struct {
 	data    []byte
 	entries []entry
+	// count is the number of entries in use, on the vector path.
+	count uint32
+	outline
 	// unquoted holds the text of rough strings.
 	unquoted []byte
 }
@@ -56,6 +61,19 @@ type Index struct {
 func (x *Index) Parse(data []byte) (Value, int, error) {
 	data = data[:min(len(data), math.MaxInt32)]
 	x.data, x.unquoted = data, x.unquoted[:0]
+	if hasVectors {
+		if end, ok := x.scanVectors(data); ok {
+			if x.count = 1; len(x.entries) == 0 {
+				x.entries = make([]entry, 64)
+			}
+			x.entries[0] = entry{end: uint32(end), kind: Kind(data[0]), flags: unentered}
+			return Value{x, &x.entries[0]}, end, nil
+		}
+	}
+	return x.parsePortably(data)
+}
+
+func (x *Index) parsePortably(data []byte) (Value, int, error) {
 	end, err := x.scan(data)
 	if err != nil {
 		if end >= len(data) && errors.Is(err, ErrSyntax) {
@@ -72,7 +90,7 @@ func (x *Index) Whole(data []byte) (Value, bool) {
 	return v, err == nil && skipSpace(data, end) == len(data)
 }
 
-// scan is one loop of jumps because every byte of a log passes through it.
+// scan indexes every value at once. It is one loop of jumps because every byte of a log may pass through it.
 func (x *Index) scan(data []byte) (int, error) {
 	var (
 		entries  = x.entries[:cap(x.entries)]
@@ -133,7 +151,7 @@ value:
 		if depth >= MaxDepth {
 			return i, ErrDepth
 		}
-		e.at = count - 1
+		e.first, e.limit = count, count
 		if i++; i < len(data) && data[i] <= ' ' {
 			i = skipSpace(data, i)
 		}
@@ -167,7 +185,7 @@ value:
 			depth--
 			e = &entries[open]
 			open = e.next
-			e.end, e.next = uint32(i), count
+			e.end, e.next, e.limit = uint32(i), count, count
 			closer = byte(entries[open].kind) + 2
 		case IsSpace(c):
 			i = skipSpace(data, i)
@@ -212,16 +230,8 @@ func roughString(data []byte, i int, e *entry, rough uint8) (int, bool) {
 			return i, true
 		case c == '\\':
 			e.flags |= rough
-			if i++; i >= len(data) {
-				return i, false
-			}
-			if data[i] == 'u' {
-				for range 4 {
-					if i++; i >= len(data) || hexDigit(data[i]) < 0 {
-						return i, false
-					}
-				}
-			} else if escapes[data[i]] == 0 {
+			var ok bool
+			if i, ok = escape(data, i+1); !ok {
 				return i, false
 			}
 		case c < ' ':
@@ -232,6 +242,19 @@ func roughString(data []byte, i int, e *entry, rough uint8) (int, bool) {
 		i = plainRun(data, i+1)
 	}
 	return i, false
+}
+
+// escape checks what follows a backslash, and returns the offset of its last byte.
+func escape(data []byte, i int) (int, bool) {
+	if i >= len(data) || data[i] != 'u' {
+		return i, i < len(data) && escapes[data[i]] != 0
+	}
+	for range 4 {
+		if i++; i >= len(data) || hexDigit(data[i]) < 0 {
+			return i, false
+		}
+	}
+	return i, true
 }
 
 var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -36,7 +38,7 @@ func tree(v Value) any {
 func FuzzAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{
 		`{"a":[1,-0.5e+3,true,false,null,{},[]],"b\u0041\/":"x\n\ud83d\ude00\ud83d é` + "\xff" + ` and a long plain run"}`,
-		" [ 1 ,\r\n\t{ \"a\" : \"\" }         ] ", `{"a":1,}`, `[1,]`, `{"a"}`, `[}`, `01`, `1.`, `-`, `"\x"`, `"\u12g4"`, "\"\x1f\"", `nul`, `{} x`, ``, `"!# \\"`,
+		" [ 1 ,\r\n\t{ \"a\" : \"\" }         ] ", `{"a":1,}`, `[1,]`, `{"a"}`, `[}`, `01`, `1.`, `-`, `"\x"`, `"\u12g4"`, "\"\x1f\"", `nul`, `{} x`, ``, `"!# \\"`, everyToken,
 	} {
 		f.Add([]byte(seed))
 	}
@@ -44,6 +46,9 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 		var index Index
 		if _, _, err := index.Parse(data); errors.Is(err, ErrDepth) {
 			return
+		}
+		if hasVectors {
+			checkPaths(t, &index, new(Index), data)
 		}
 		v, valid := index.Whole(data)
 		if valid != json.Valid(data) {
@@ -72,6 +77,79 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 			}
 		}
 	})
+}
+
+// checkPaths holds the vector path to the portable one, and reports whether it took the text.
+func checkPaths(t *testing.T, vector, portable *Index, data []byte) bool {
+	portable.data, portable.unquoted = data, nil
+	want, wantEnd, err := portable.parsePortably(data)
+	if _, taken := vector.scanVectors(data); !taken {
+		return false
+	}
+	got, end, _ := vector.Parse(data)
+	if err != nil || end != wantEnd || !reflect.DeepEqual(tree(got), tree(want)) {
+		t.Fatalf("%q: the vector path gives %#v up to %d, and the portable one %#v up to %d (%v)", data, tree(got), end, tree(want), wantEnd, err)
+	}
+	return true
+}
+
+const everyToken = `{"a":[1,-0.5e+3,true,{},[],[[{"":null}],"x"],"\\","\\\"]"],"b\u0041":{"c":{},"d":"é\n","e":false},"f":[{"g":0},{}]}`
+
+// Each change of one or two bytes is tried at each place in a block.
+func TestVectorPathAgreesWithPortable(t *testing.T) {
+	if !hasVectors {
+		t.Log("this processor has only the portable path")
+		return
+	}
+	const tokens = "{}[]:,\"\\ 1u\x01\xc3"
+	var vector, portable Index
+	random := rand.New(rand.NewPCG(1, 2))
+	for shift := range blockSize {
+		valid := []byte(`["` + strings.Repeat("x", shift+shift%2*(stripBlocks-1)*blockSize) + `",` + everyToken + `]`)
+		if !checkPaths(t, &vector, &portable, valid) || !checkPaths(t, &vector, &portable, append(slices.Clone(valid), "\n]{\"\\"...)) {
+			t.Fatalf("the vector path declined %s", valid)
+		}
+		for at := len(valid) - len(everyToken) - 3; at < len(valid); at++ {
+			checkPaths(t, &vector, &portable, valid[:at])
+			checkPaths(t, &vector, &portable, slices.Delete(slices.Clone(valid), at, at+1))
+			for _, token := range []byte(tokens) {
+				checkPaths(t, &vector, &portable, slices.Insert(slices.Clone(valid), at, token))
+				changed := slices.Replace(slices.Clone(valid), at, at+1, token)
+				checkPaths(t, &vector, &portable, changed)
+				changed[len(changed)-1-random.IntN(len(everyToken))] = tokens[random.IntN(len(tokens))]
+				checkPaths(t, &vector, &portable, changed)
+			}
+		}
+	}
+}
+
+// Every short text is tried, which covers each pair and triple of tokens in each container.
+func TestVectorPathOnAllShortTexts(t *testing.T) {
+	var vector, portable Index
+	var extend func(text []byte, more int)
+	extend = func(text []byte, more int) {
+		for _, token := range []string{"{", "}", "[", "]", ":", ",", `""`, "1"} {
+			longer := append(text, token...)
+			if taken := checkPaths(t, &vector, &portable, longer); !taken && len(longer) > 2 && json.Valid(longer) {
+				t.Fatalf("the vector path declined %s", longer)
+			}
+			if more > 1 {
+				extend(longer, more-1)
+			}
+		}
+	}
+	if hasVectors {
+		extend([]byte("["), 6)
+		extend([]byte(`{"":`), 6)
+	}
+}
+
+func TestValueLimit(t *testing.T) {
+	for values, want := range map[int]error{MaxValues: nil, 2 * MaxValues: ErrTooMany} {
+		if _, _, err := new(Index).Parse([]byte("[" + strings.Repeat("0,", values-2) + "0]")); !errors.Is(err, want) {
+			t.Errorf("%d values give %v", values, err)
+		}
+	}
 }
 
 func TestDepthLimit(t *testing.T) {

@@ -77,7 +77,7 @@ func (v Value) Int() (int, bool) {
 
 // Empty reports whether v has no members and no elements.
 func (v Value) Empty() bool {
-	return v.e == nil || v.e.kind != Object && v.e.kind != Array || v.e.next == v.e.at+1
+	return v.e == nil || v.e.kind != Object && v.e.kind != Array || v.e.flags&unentered == 0 && v.e.first == v.e.limit
 }
 
 // Key returns the name of a member of an object.
@@ -100,8 +100,11 @@ func (v Value) children(kind Kind) iter.Seq[Value] {
 		if v.Kind() != kind {
 			return
 		}
-		entries := v.x.entries[:v.e.next]
-		for at := int(v.e.at) + 1; at < len(entries) && yield(Value{v.x, &entries[at]}); {
+		if v.e.flags&unentered != 0 {
+			v.x.enter(v.e)
+		}
+		entries := v.x.entries[:v.e.limit]
+		for at := int(v.e.first); at < len(entries) && yield(Value{v.x, &entries[at]}); {
 			at = int(entries[at].next)
 		}
 	}

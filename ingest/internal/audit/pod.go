@@ -1,0 +1,194 @@
+package audit
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"taintobserver/ingest/internal/jsonindex"
+)
+
+// Pod is a Pod, a patch of one, or a Binding. Its strings may point into the input buffer.
+type Pod struct {
+	Metadata struct {
+		Name         string  `json:"name"`
+		GenerateName string  `json:"generateName"`
+		Namespace    string  `json:"namespace"`
+		UID          string  `json:"uid"`
+		Owners       []Owner `json:"ownerReferences"`
+	} `json:"metadata"`
+	// Spec's lists and maps do not point into the input, and may be shared with other pods.
+	Spec   *PodSpec `json:"spec"`
+	Status struct {
+		Conditions []PodCondition `json:"conditions"`
+	} `json:"status"`
+	Target struct {
+		Name string `json:"name"`
+	} `json:"target"`
+}
+
+// Owner is an entry of ownerReferences.
+type Owner struct {
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+	Controller bool   `json:"controller"`
+}
+
+// PodSpec is what decides where a pod may run.
+type PodSpec struct {
+	NodeName     string              `json:"nodeName"`
+	Tolerations  []corev1.Toleration `json:"tolerations"`
+	NodeSelector map[string]string   `json:"nodeSelector"`
+	Affinity     Affinity            `json:"affinity"`
+}
+
+// Affinity is the part of a pod's affinity that can keep it off a node whatever else runs there.
+type Affinity struct {
+	Node struct {
+		Required *corev1.NodeSelector `json:"requiredDuringSchedulingIgnoredDuringExecution"`
+	} `json:"nodeAffinity"`
+}
+
+// PodCondition is an entry of a pod's conditions.
+type PodCondition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+	Reason string `json:"reason"`
+}
+
+// PodReader decodes pods. Those of one workload have the same text in the fields that are
+// slow to decode, so it remembers what each text gave. The zero value works.
+type PodReader struct {
+	pod         Pod
+	spec        PodSpec
+	tolerations memo[[]corev1.Toleration]
+	selectors   memo[map[string]string]
+	affinities  memo[Affinity]
+}
+
+// Read returns a Pod that is good until the next call, or nil if the body is none.
+func (r *PodReader) Read(b Body) *Pod {
+	if b.indexed.Exists() && r.fast(b.indexed) {
+		return &r.pod
+	}
+	if pod := new(Pod); b.Decode(pod) {
+		return pod
+	}
+	return nil
+}
+
+// fast returns false for any body on which Decode might fail or disagree.
+func (r *PodReader) fast(body jsonindex.Value) bool {
+	var (
+		c                  checker
+		seen               struct{ metadata, spec, status, target bool }
+		owners, conditions = r.pod.Metadata.Owners[:0], r.pod.Status.Conditions[:0]
+	)
+	r.pod = Pod{}
+	r.pod.Metadata.Owners, r.pod.Status.Conditions = owners, conditions
+	for v := range c.is(body, jsonindex.Object).Members() {
+		switch v.Key() {
+		case "metadata":
+			c.podMetadata(c.once(&seen.metadata, v, jsonindex.Object), &r.pod)
+		case "spec":
+			r.readSpec(&c, c.once(&seen.spec, v, jsonindex.Object))
+		case "status":
+			c.podConditions(c.member(c.once(&seen.status, v, jsonindex.Object), "conditions", jsonindex.Array), &r.pod)
+		case "target":
+			r.pod.Target.Name = c.member(c.once(&seen.target, v, jsonindex.Object), "name", jsonindex.String).Text()
+		}
+	}
+	return !c.unusual
+}
+
+func (c *checker) podMetadata(metadata jsonindex.Value, pod *Pod) {
+	var owners bool
+	for v := range metadata.Members() {
+		switch v.Key() {
+		case "name":
+			pod.Metadata.Name = c.text(v)
+		case "generateName":
+			pod.Metadata.GenerateName = c.text(v)
+		case "namespace":
+			pod.Metadata.Namespace = c.text(v)
+		case "uid":
+			pod.Metadata.UID = c.text(v)
+		case "ownerReferences":
+			for owner := range c.once(&owners, v, jsonindex.Array).Elements() {
+				pod.Metadata.Owners = append(pod.Metadata.Owners, c.owner(owner))
+			}
+		}
+	}
+}
+
+func (c *checker) owner(entry jsonindex.Value) (owner Owner) {
+	for v := range c.is(entry, jsonindex.Object).Members() {
+		switch v.Key() {
+		case "kind":
+			owner.Kind = c.text(v)
+		case "name":
+			owner.Name = c.text(v)
+		case "controller":
+			owner.Controller = v.Kind() == jsonindex.True
+			c.require(owner.Controller || v.Kind() == jsonindex.False)
+		}
+	}
+	return owner
+}
+
+func (r *PodReader) readSpec(c *checker, spec jsonindex.Value) {
+	var seen struct{ tolerations, selector, affinity bool }
+	r.spec, r.pod.Spec = PodSpec{}, &r.spec
+	for v := range spec.Members() {
+		switch v.Key() {
+		case "nodeName":
+			r.spec.NodeName = c.text(v)
+		case "tolerations":
+			r.spec.Tolerations = r.tolerations.decode(c, c.once(&seen.tolerations, v, jsonindex.Array))
+		case "nodeSelector":
+			r.spec.NodeSelector = r.selectors.decode(c, c.once(&seen.selector, v, jsonindex.Object))
+		case "affinity":
+			r.spec.Affinity = r.affinities.decode(c, c.once(&seen.affinity, v, jsonindex.Object))
+		}
+	}
+}
+
+func (c *checker) podConditions(list jsonindex.Value, pod *Pod) {
+	for entry := range list.Elements() {
+		var condition PodCondition
+		for v := range c.is(entry, jsonindex.Object).Members() {
+			switch v.Key() {
+			case "type":
+				condition.Type = c.text(v)
+			case "status":
+				condition.Status = c.text(v)
+			case "reason":
+				condition.Reason = c.text(v)
+			}
+		}
+		pod.Status.Conditions = append(pod.Status.Conditions, condition)
+	}
+}
+
+// maxMemo is the size of the texts at which a memo forgets them all.
+const maxMemo = 1 << 20
+
+// memo maps JSON text to what it decodes to.
+type memo[T any] struct {
+	values map[string]T
+	size   int
+}
+
+func (m *memo[T]) decode(c *checker, v jsonindex.Value) T {
+	if value, ok := m.values[string(v.Raw())]; ok {
+		return value
+	}
+	var value T
+	if err := Unmarshal(v.Raw(), &value); err != nil {
+		c.unusual = true
+		return value
+	}
+	if m.size += len(v.Raw()); m.values == nil || m.size > maxMemo {
+		m.values, m.size = map[string]T{}, len(v.Raw())
+	}
+	m.values[string(v.Raw())] = value
+	return value
+}
