@@ -35,6 +35,12 @@ type Cluster struct {
 	summaries []detect.NodeSummary
 	pods      *podIndex
 	loaded    map[string]detect.Verdict
+	peers     map[string]*peers
+	// surveys are those of the latest state, by placement.
+	surveys map[string]survey
+	// daemonSets are those that exist at daemonSetsAt.
+	daemonSets   []daemonSet
+	daemonSetsAt time.Time
 }
 
 // FromReplay covers one cluster of a replay or, if it has none of that name, all.

@@ -44,9 +44,8 @@ func (c *Cluster) newCause(role Role, node string, v detect.Verdict, s presence.
 		k.Text = k.removalText()
 		return k
 	}
-	var usualRemover string
-	k.Usual, usualRemover = c.onPeers(node, s.Taint.Key)
-	k.Remover = k.remover(usualRemover)
+	others := c.peersOf(s.Taint.Key)
+	k.Usual, k.Remover = others.heldBeside(node), k.remover(others.remover)
 	k.Text = k.additionText()
 	return k
 }
@@ -71,22 +70,6 @@ func (k *cause) remover(onPeers string) string {
 		return k.By.Writer
 	}
 	return ""
-}
-
-// onPeers returns how long the other nodes last held a key, and the program that most often removed it there.
-func (c *Cluster) onPeers(node, key string) (*Held, string) {
-	var times []time.Duration
-	removers := tally{}
-	for _, n := range c.nodes() {
-		for _, use := range n.Keys {
-			if use.Key == key && use.Lifted && n.Name != node {
-				if times = append(times, use.Held); use.RemovedBy != (timeline.Writer{}) && !use.RemovedBy.IsPerson() {
-					removers[use.RemovedBy.Name()]++
-				}
-			}
-		}
-	}
-	return newHeld(times), cmp.Or(removers.ranked()...)
 }
 
 func clock(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
@@ -195,7 +178,13 @@ func (a *answer) note(format string, args ...any) {
 }
 
 func (a *Archive) document(from answer) Why {
-	why := Why{Summary: from.summary, Causes: make([]Cause, len(from.causes)), Notes: from.notes, Coverage: a.Coverage}
+	why := from.document()
+	why.Coverage = a.Coverage
+	return why
+}
+
+func (from answer) document() Why {
+	why := Why{Summary: from.summary, Causes: make([]Cause, len(from.causes)), Notes: from.notes}
 	for i := range from.causes {
 		why.Causes[i] = from.causes[i].Cause
 	}

@@ -142,14 +142,16 @@ func (c *Cluster) daemonSetsFor(node string, details *timeline.NodeDetails, at t
 	if details != nil {
 		labels = details.Labels
 	}
-	var selecting []daemonSet
-	for _, w := range c.Context.Workloads(at) {
-		if w.Kind == "DaemonSet" && !w.Unknown {
-			p := newPlacement(w.Tolerations, w.NodeSelector, w.Affinity)
-			if selected, _ := p.selects(node, labels); selected {
-				selecting = append(selecting, daemonSet{w.Namespace + "/" + w.Name, p})
+	if !at.Equal(c.daemonSetsAt) {
+		c.daemonSets, c.daemonSetsAt = nil, at
+		for _, w := range c.Context.Workloads(at) {
+			if w.Kind == "DaemonSet" && !w.Unknown {
+				c.daemonSets = append(c.daemonSets, daemonSet{w.Namespace + "/" + w.Name, newPlacement(w.Tolerations, w.NodeSelector, w.Affinity)})
 			}
 		}
 	}
-	return selecting
+	return slices.DeleteFunc(slices.Clone(c.daemonSets), func(d daemonSet) bool {
+		selected, _ := d.selects(node, labels)
+		return !selected
+	})
 }

@@ -3,6 +3,7 @@ package ask
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -236,6 +237,8 @@ func (c *Cluster) whyUnscheduled(ctx context.Context, p *pod) (answer, error) {
 	q := waiting{placement: newPlacement(spec.Tolerations, spec.Placement.NodeSelector, spec.Placement.Affinity), who: p.String(), is: "is Pending"}
 	if p.ended != nil {
 		q.at, q.is = p.ended.Received, "was never scheduled"
+	} else if text, err := json.Marshal(timeline.Pod{Tolerations: spec.Tolerations, Placement: spec.Placement}); err == nil {
+		q.spec = string(text)
 	}
 	a, err := c.whyWaiting(ctx, q)
 	if p.ended != nil {

@@ -25,12 +25,11 @@ func (t tally) ranked() []string {
 	return names
 }
 
-// newHeld takes percentiles by nearest rank, and is nil for no times.
+// newHeld takes percentiles of sorted times by nearest rank, and is nil for none.
 func newHeld(times []time.Duration) *Held {
 	if len(times) == 0 {
 		return nil
 	}
-	slices.Sort(times)
 	percentile := func(p int) float64 { return times[(p*len(times)+99)/100-1].Seconds() }
 	return &Held{Count: len(times), MedianSeconds: percentile(50), P95Seconds: percentile(95), LongestSeconds: percentile(100)}
 }
@@ -66,6 +65,7 @@ func (a *Archive) Taints(ctx context.Context) (Taints, error) {
 	})
 	doc := Taints{Taints: []Key{}, Coverage: a.Coverage}
 	for _, r := range records {
+		slices.Sort(r.times)
 		r.AddedBy, r.LiftedBy, r.Removers, r.Held = r.added.ranked(), r.lifted.ranked(), r.removers.ranked(), newHeld(r.times)
 		doc.Taints = append(doc.Taints, r.Key)
 	}

@@ -19,6 +19,8 @@ type waiting struct {
 	placement
 	// who and is begin the answer.
 	who, is string
+	// spec is equal for pods that can share a survey. It is empty for a workload.
+	spec string
 	// at is zero for the latest state.
 	at time.Time
 	// everyNode is set for a DaemonSet, which one open node does not satisfy. placed are the nodes that have its pod.
@@ -125,7 +127,16 @@ func (c *Cluster) whyWaiting(ctx context.Context, q waiting) (answer, error) {
 			return a, err
 		}
 	}
-	s := q.survey(nodes)
+	s, shared := c.surveys[q.spec]
+	if !shared {
+		s = q.survey(nodes)
+	}
+	if !shared && q.spec != "" {
+		if c.surveys == nil || len(c.surveys) > mostLoaded {
+			c.surveys = map[string]survey{}
+		}
+		c.surveys[q.spec] = s
+	}
 	selected := phrase.Count(len(s.open)+len(s.blocked), "node")
 	if len(s.unknown) > 0 {
 		a.note("The log does not show the labels or the taints of %s, left out here: %s.", phrase.Count(len(s.unknown), "node"), phrase.List(s.unknown, namesShown))

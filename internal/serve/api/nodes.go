@@ -10,8 +10,8 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
-	"taintobserver/internal/clustername"
 	"taintobserver/internal/ask"
+	"taintobserver/internal/clustername"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/serve/alerting"
