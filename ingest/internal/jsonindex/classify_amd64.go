@@ -6,20 +6,20 @@ import "golang.org/x/sys/cpu"
 
 var hasVectors = cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasPCLMULQDQ && cpu.X86.HasPOPCNT
 
-// Each of the three passes takes count blocks, at least one. As one loop they wait on each other, and are slower.
+// The three passes over a strip each take count blocks, at least one.
 
-// classify fills in all of classes but inString.
+// classify fills in a strip from its block first on.
 //
 //go:noescape
-func classify(data *byte, count int, out *classes)
+func classify(data *byte, count int, s *strip, first int)
 
-// findStrings drops the escaped quotes, marks the other escaped bytes as unusual, and fills in inString.
-// It also writes one word of quotes and of stops for each block.
+// findStrings also writes one word of quotes and of stops for each block.
 //
 //go:noescape
-func findStrings(in *classes, count int, quotes, stops *uint64, c *carry)
+func findStrings(s *strip, count int, quotes, stops *uint64, c *carry)
 
-// checkGrammar checks all that does not depend on the brackets around a token.
+// checkGrammar checks all that does not depend on the brackets around a token. It takes four
+// blocks at a time, so its carry is good only after a whole strip.
 //
 //go:noescape
-func checkGrammar(in *classes, count int, out *block, c *carry)
+func checkGrammar(s *strip, count int, c *carry)

@@ -4,6 +4,6 @@ package jsonindex
 
 const hasVectors = false
 
-func classify(*byte, int, *classes)                       {}
-func findStrings(*classes, int, *uint64, *uint64, *carry) {}
-func checkGrammar(*classes, int, *block, *carry)          {}
+func classify(*byte, int, *strip, int)                  {}
+func findStrings(*strip, int, *uint64, *uint64, *carry) {}
+func checkGrammar(*strip, int, *carry)                  {}

@@ -59,15 +59,25 @@ func (v Value) Bytes() []byte {
 	if v.Kind() != String {
 		return nil
 	}
-	text := v.x.data[v.e.start+1 : v.e.end-1]
-	if v.e.flags&roughValue != 0 {
-		return v.x.unquote(text)
-	}
-	return text
+	text := v.Text()
+	return unsafe.Slice(unsafe.StringData(text), len(text))
 }
 
 // Text is Bytes as a string.
-func (v Value) Text() string { return view(v.Bytes()) }
+func (v Value) Text() string {
+	if v.Kind() != String {
+		return ""
+	}
+	return v.x.text(v.e.start+1, v.e.end-1, v.e.flags&roughValue)
+}
+
+// text returns the content of a string that lies between two checked offsets.
+func (x *Index) text(start, end uint32, rough uint8) string {
+	if rough != 0 {
+		return view(x.unquote(x.data[start:end]))
+	}
+	return unsafe.String((*byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(x.data)), start)), end-start)
+}
 
 // Int returns a whole number that fits in 32 bits.
 func (v Value) Int() (int, bool) {
@@ -81,13 +91,7 @@ func (v Value) Empty() bool {
 }
 
 // Key returns the name of a member of an object.
-func (v Value) Key() string {
-	key := v.x.data[v.e.key:v.e.keyEnd]
-	if v.e.flags&roughKey != 0 {
-		key = v.x.unquote(key)
-	}
-	return view(key)
-}
+func (v Value) Key() string { return v.x.text(v.e.key, v.e.keyEnd, v.e.flags&roughKey) }
 
 // Members yields an object's members, and nothing for any other value.
 func (v Value) Members() iter.Seq[Value] { return v.children(Object) }

@@ -16,28 +16,36 @@ const (
 	stripBlocks = 32
 )
 
-// classes has, in each mask, one bit for each byte of a block.
-type classes struct {
-	quote, backslash, open, close, colon, comma uint64
-	// curly tells a curly bracket from a square one. unusual marks the controls and the bytes outside ASCII.
-	curly, unusual uint64
-	// inString runs from each opening quote up to the closing one.
-	inString uint64
-}
+// masks has one word for each block of a strip, and in it one bit for each byte.
+type masks [stripBlocks]uint64
 
-// block is what remains to be checked of a block, in the same form.
-type block struct {
-	// brackets leaves out each empty pair that lies within the block.
-	brackets uint64
-	// objectOnly and arrayOnly mark what is valid only in that container. What is valid nowhere is in both.
-	objectOnly, arrayOnly uint64
-	// check marks the start of each scalar, escaped bytes but quotes, controls, and bytes outside ASCII.
-	check uint64
+// strip is what the three passes find.
+type strip struct {
+	// classify gives each token three bits:
+	//
+	//	         {  [  }  ]  ,  :  "
+	//	bracket  1  1  1  1  0  0  0
+	//	begins   1  1  0  0  1  0  1
+	//	third    1  0  1  0  0  1  1
+	//
+	// checkGrammar then clears the brackets in strings, and each empty pair that lies within a block.
+	bracket, begins, third masks
+	backslash              masks
+	// check marks what checkBytes must look at. classify adds the controls and the bytes outside
+	// ASCII, findStrings the escaped bytes but quotes, and checkGrammar the start of each scalar.
+	check masks
+
+	// findStrings marks the strings with their quotes, the first byte of each member
+	// or element, and the byte after each string that begins one.
+	text, closingQuote, item, afterItemText masks
+
+	// checkGrammar marks what is valid only in one kind of container. What is valid nowhere is in both.
+	objectOnly, arrayOnly masks
 }
 
 // carry is what a block takes from those before it.
 type carry struct {
-	escaped, inString, sums uint64
+	escaped, inString, sums, ended, divided uint64
 	// items is at least the number of members and elements.
 	items uint64
 }
@@ -53,8 +61,7 @@ type outline struct {
 	// quotes has a bit for each quote that is not escaped. stops also has those bytes that make a string rough.
 	quotes, stops []uint64
 	pairs         []pair
-	classes       [stripBlocks]classes
-	strip         [stripBlocks]block
+	strip         strip
 }
 
 func (x *Index) scanVectors(data []byte) (end int, ok bool) {
@@ -70,18 +77,18 @@ func (x *Index) scanVectors(data []byte) (end int, ok bool) {
 		whole := min(len(rest)/blockSize, stripBlocks)
 		x.reserve(first+whole+1, int(w.count)+min(len(rest), stripBlocks*blockSize))
 		if whole > 0 {
-			classify(&rest[0], whole, &x.classes[0])
+			classify(&rest[0], whole, &x.strip, 0)
 		}
 		count := whole
 		if whole < stripBlocks && len(rest)%blockSize > 0 {
 			var last [blockSize]byte
 			copy(last[:], rest[whole*blockSize:])
-			classify(&last[0], 1, &x.classes[whole])
+			classify(&last[0], 1, &x.strip, whole)
 			count++
 		}
-		findStrings(&x.classes[0], count, &x.quotes[first], &x.stops[first], &c)
-		checkGrammar(&x.classes[0], count, &x.strip[0], &c)
-		if end, ok = w.over(x.strip[:count], first*blockSize, x.pairs); end > 0 || !ok {
+		findStrings(&x.strip, count, &x.quotes[first], &x.stops[first], &c)
+		checkGrammar(&x.strip, count, &c)
+		if end, ok = w.over(&x.strip, count, first*blockSize, x.pairs); end > 0 || !ok {
 			return end, ok && c.items < MaxValues
 		}
 		first += count
@@ -115,13 +122,12 @@ type walk struct {
 }
 
 // over returns the end of the value, or 0 if it goes on.
-func (w *walk) over(strip []block, base int, pairs []pair) (end int, ok bool) {
+func (w *walk) over(s *strip, blocks, base int, pairs []pair) (end int, ok bool) {
 	data, count, open, depth, inArray := w.data, w.count, w.open, w.depth, w.inArray
-	for i := range strip {
-		b := &strip[i]
+	for i, brackets := range s.bracket[:blocks] {
 		// A bracket itself counts to the container before it.
 		arrays := inArray
-		for brackets := b.brackets; brackets != 0; brackets &= brackets - 1 {
+		for ; brackets != 0; brackets &= brackets - 1 {
 			at := base + bits.TrailingZeros64(brackets)
 			after := brackets ^ -brackets
 			c := uint32(data[at])
@@ -139,14 +145,14 @@ func (w *walk) over(strip []block, base int, pairs []pair) (end int, ok bool) {
 				}
 				open, *p = p.next, pair{uint32(at + 1), count}
 				if depth--; depth == 0 {
-					return at + 1, (b.objectOnly&arrays|b.arrayOnly&^arrays)&^after == 0 && checkBytes(data, base, b.check&^after)
+					return at + 1, (s.objectOnly[i]&arrays|s.arrayOnly[i]&^arrays)&^after == 0 && checkBytes(data, base, s.check[i]&^after)
 				}
 				c = pairs[open].end
 			}
 			inArray = uint64(c>>5&1) - 1
 			arrays = arrays&^after | inArray&after
 		}
-		if b.objectOnly&arrays|b.arrayOnly&^arrays != 0 || b.check != 0 && !checkBytes(data, base, b.check) {
+		if s.objectOnly[i]&arrays|s.arrayOnly[i]&^arrays != 0 || s.check[i] != 0 && !checkBytes(data, base, s.check[i]) {
 			return 0, false
 		}
 		base += blockSize
