@@ -1,6 +1,7 @@
 package ingest_test
 
 import (
+	"errors"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -58,5 +59,38 @@ func TestReadSnapshot(t *testing.T) {
 		if _, err := ingest.ReadSnapshot(strings.NewReader(input), "snap", "", at(1)); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%s: got %v, want %q", input, err, cause)
 		}
+	}
+}
+
+func TestASnapshotsKindMayFollowItsItems(t *testing.T) {
+	item := `{"metadata":{"name":"d","namespace":"web"},"spec":{"template":{"spec":{}}}}`
+	facts, err := ingest.ReadSnapshot(strings.NewReader(`{"items":[`+item+`],"kind":"DeploymentList"}{"items":null}`+bareNode), "snap", "", at(1))
+	if err != nil || len(facts) != 2 || gist(t, *facts[0]) != "workload workload:{kind:Deployment,namespace:web,name:d}" || facts[1].Node != "n1" {
+		t.Errorf("got %v, %v", facts, err)
+	}
+}
+
+// endlessList is a list that never ends.
+type endlessList struct {
+	rest string
+	read int
+}
+
+func (l *endlessList) Read(p []byte) (int, error) {
+	if l.read > 1<<20 {
+		return 0, errors.New("the whole list is being read first")
+	}
+	if l.rest == "" {
+		l.rest = "," + bareNode
+	}
+	n := copy(p, l.rest)
+	l.rest, l.read = l.rest[n:], l.read+n
+	return n, nil
+}
+
+func TestASnapshotIsReadOneItemAtATime(t *testing.T) {
+	_, err := ingest.ReadSnapshot(&endlessList{rest: `{"items":[` + bareNode + `,{"kind":"Node","metadata":{"name":"bad"}}`}, "snap", "", at(1))
+	if err == nil || !strings.Contains(err.Error(), `"bad"`) {
+		t.Errorf("got %v", err)
 	}
 }

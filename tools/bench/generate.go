@@ -18,7 +18,7 @@ import (
 	"taintobserver/test/testrig/auditrig"
 )
 
-type logSet struct{ large, small, gzipped, eks, aks, fewWrites, manyWrites string }
+type logSet struct{ typical, large, small, gzipped, eks, aks, fewWrites, manyWrites string }
 
 // generate writes the logs that dir does not hold yet.
 func generate(ctx context.Context, dir string, megabytes int) (logSet, error) {
@@ -34,8 +34,9 @@ func generate(ctx context.Context, dir string, megabytes int) (logSet, error) {
 	var c copies
 	small := megabytes / 10
 	return logSet{
-		large: file(fmt.Sprintf("native-%d.jsonl", megabytes), func(w *bufio.Writer) error { return c.write(w, megabytes) }),
-		small: file(fmt.Sprintf("native-%d.jsonl", small), func(w *bufio.Writer) error { return c.write(w, small) }),
+		typical: file(fmt.Sprintf("typical-%d.jsonl", megabytes), func(w *bufio.Writer) error { return typical(w, megabytes) }),
+		large:   file(fmt.Sprintf("native-%d.jsonl", megabytes), func(w *bufio.Writer) error { return c.write(w, megabytes) }),
+		small:   file(fmt.Sprintf("native-%d.jsonl", small), func(w *bufio.Writer) error { return c.write(w, small) }),
 		gzipped: file(fmt.Sprintf("native-%d.jsonl.gz", small), func(w *bufio.Writer) error {
 			z := gzip.NewWriter(w)
 			return errors.Join(c.write(z, small), z.Close())

@@ -4,9 +4,11 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"path/filepath"
 	"testing"
 
+	"taintobserver/ingest"
 	"taintobserver/internal/replay"
 )
 
@@ -35,5 +37,26 @@ func TestGeneratedLogsAreReadAndJudged(t *testing.T) {
 	}
 	if events, _ := judge(func(w *bufio.Writer) error { return oneNode(w, 500) }); events != 500 {
 		t.Errorf("one node has %d events", events)
+	}
+}
+
+func TestTheTypicalMixIsMostlyNotAboutNodes(t *testing.T) {
+	var log bytes.Buffer
+	if err := typical(&log, 5); err != nil {
+		t.Fatal(err)
+	}
+	aboutNodes := 0
+	for line := range bytes.Lines(log.Bytes()) {
+		if bytes.Contains(line, []byte(`"resource":"nodes"`)) {
+			aboutNodes += len(line)
+		}
+	}
+	var collector ingest.Collector
+	if err := ingest.Read(t.Context(), bytes.NewReader(log.Bytes()), "log", ingest.Options{}, &collector); err != nil {
+		t.Fatal(err)
+	}
+	read := collector.Clusters()[0]
+	if pods := len(read.Shared); aboutNodes == 0 || 50*aboutNodes > log.Len() || read.Counts.Unreadable > 0 || pods < 100 || len(read.Nodes()) != pods {
+		t.Errorf("%d of %d bytes are about nodes; %d pods on %d nodes, and %+v", aboutNodes, log.Len(), pods, len(read.Nodes()), read.Counts)
 	}
 }

@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	megabytes = flag.Int("mb", 2000, "size of the large log; the small one is a tenth of it")
+	megabytes = flag.Int("mb", 2000, "size of the two large logs; the small one is a tenth of the node-heavy one")
 	runs      = flag.Int("runs", 3, "runs of each command, of which the fastest counts")
 	binary    = flag.String("binary", "", "observer to measure (default: build one)")
 	keep      = flag.String("dir", "", "folder in which to keep the logs for the next run (default: a temporary one)")
@@ -56,8 +56,8 @@ func run(ctx context.Context) (err error) {
 		return err
 	}
 	if *profile != "" {
-		// The large log is repeated, since one pass gives the compiler too few samples.
-		return writeProfile(ctx, *profile, logs.large, logs.large, logs.large, logs.gzipped, logs.eks, logs.aks)
+		// The large logs are repeated, since one pass gives the compiler too few samples.
+		return writeProfile(ctx, *profile, logs.typical, logs.typical, logs.large, logs.large, logs.large, logs.gzipped, logs.eks, logs.aks)
 	}
 	observer := *binary
 	if observer == "" {
@@ -83,17 +83,19 @@ func compare(ctx context.Context, observer string, logs logSet) error {
 		return add("replay, "+name, log, observer, "replay", "--output", "json")
 	}
 	var (
-		large   = replay("large log", logs.large)
-		grep    = add("grep, large log", logs.large, "grep", "-cF", `"resource":"nodes"`)
-		small   = replay("small log", logs.small)
-		jq      = add("jq, small log", logs.small, "jq", "-c", `select(.objectRef.resource=="nodes")`)
-		plain   = add("encoding/json, small log", logs.small, self, "-decode")
-		gzipped = replay("gzipped small log", logs.gzipped)
-		gunzip  = add("gzip -dc, gzipped small log", logs.gzipped, "gzip", "-dc")
-		eks     = replay("EKS filter-log-events", logs.eks)
-		aks     = replay("AKS Event Hubs", logs.aks)
-		few     = replay("one node, 10,000 writes", logs.fewWrites)
-		many    = replay("one node, 100,000 writes", logs.manyWrites)
+		typical     = replay("typical mix", logs.typical)
+		grepTypical = add("grep, typical mix", logs.typical, "grep", "-cF", `"resource":"nodes"`)
+		large       = replay("node-heavy mix", logs.large)
+		grep        = add("grep, node-heavy mix", logs.large, "grep", "-cF", `"resource":"nodes"`)
+		small       = replay("small log", logs.small)
+		jq          = add("jq, small log", logs.small, "jq", "-c", `select(.objectRef.resource=="nodes")`)
+		plain       = add("encoding/json, small log", logs.small, self, "-decode")
+		gzipped     = replay("gzipped small log", logs.gzipped)
+		gunzip      = add("gzip -dc, gzipped small log", logs.gzipped, "gzip", "-dc")
+		eks         = replay("EKS filter-log-events", logs.eks)
+		aks         = replay("AKS Event Hubs", logs.aks)
+		few         = replay("one node, 10,000 writes", logs.fewWrites)
+		many        = replay("one node, 100,000 writes", logs.manyWrites)
 	)
 	// Taking turns spreads a busy moment of the machine over all commands.
 	for round := range *runs {
@@ -117,15 +119,17 @@ func compare(ctx context.Context, observer string, logs logSet) error {
 		if relation == "at least" && result >= bound || relation == "at most" && result <= bound {
 			verdict = "met"
 		}
-		fmt.Fprintf(out, "%s\t%.1f\t%s %g\t%s\n", name, result, relation, bound, verdict)
+		fmt.Fprintf(out, "%s\t%.2f\t%s %g\t%s\n", name, result, relation, bound, verdict)
 	}
 	target("times faster than jq", jq.seconds/small.seconds, "at least", 25)
 	target("times faster than encoding/json", plain.seconds/small.seconds, "at least", 8)
-	target("times slower than grep", large.seconds/grep.seconds, "at most", 6)
+	target("typical mix, times grep's time", typical.seconds/grepTypical.seconds, "at most", 1.5)
+	target("node-heavy mix, times grep's time", large.seconds/grep.seconds, "at most", 4)
 	target("times faster than gzip -dc", gunzip.seconds/gzipped.seconds, "at least", 1)
 	target("EKS, times slower per byte", small.rate()/eks.rate(), "at most", 3)
 	target("AKS, times slower per byte", small.rate()/aks.rate(), "at most", 3)
-	target("peak MB on the large log", large.peakMegabytes, "at most", 250)
+	target("peak MB on the typical mix", typical.peakMegabytes, "at most", 250)
+	target("peak MB on the node-heavy mix", large.peakMegabytes, "at most", 250)
 	target("time for ten times the input", large.seconds/small.seconds*10*small.megabytes/large.megabytes, "at most", 12)
 	target("time for ten times one node's writes", many.seconds/few.seconds, "at most", 12)
 	return out.Flush()

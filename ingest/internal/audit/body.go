@@ -21,7 +21,8 @@ func RawBody(raw []byte) Body {
 	return Body{raw: raw}
 }
 
-func indexedBody(v jsonindex.Value) Body {
+// IndexedBody is RawBody for a value that is indexed.
+func IndexedBody(v jsonindex.Value) Body {
 	if kind := v.Kind(); kind != jsonindex.Object && kind != jsonindex.Array {
 		return Body{}
 	}

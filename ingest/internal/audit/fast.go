@@ -116,7 +116,7 @@ func (c *checker) body(v jsonindex.Value) Body {
 	if v.Kind() == jsonindex.String {
 		c.require(!RawBody(bytes.TrimSpace(v.Bytes())).Logged())
 	}
-	return indexedBody(v)
+	return IndexedBody(v)
 }
 
 func (c *checker) user(user jsonindex.Value) (name, pod string) {

@@ -20,8 +20,8 @@ var MixNames = []string{
 	"orphaned-bootstrap", "other-races", "stale-snapshot-clobber",
 }
 
-// slot is where a template takes the number of its copy.
-const slot = "\x00"
+// Slot is where a template takes the number of its copy.
+const Slot = "\x00"
 
 var (
 	nodeName = regexp.MustCompile(`"resource":"nodes","name":"([^"]+)"`)
@@ -37,19 +37,19 @@ func Template(name string) ([]byte, error) {
 	}
 	slices.SortFunc(nodes, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
 	for _, node := range slices.Compact(nodes) {
-		renames = append(renames, node, node+"-"+slot)
+		renames = append(renames, node, node+"-"+Slot)
 	}
 	var out []byte
 	from := 0
 	for _, match := range uuidTail.FindAllIndex(text, -1) {
-		out, from = append(append(out, text[from:match[0]-6]...), slot...), match[0]
+		out, from = append(append(out, text[from:match[0]-6]...), Slot...), match[0]
 	}
 	return []byte(strings.NewReplacer(renames...).Replace(string(append(out, text[from:]...)))), err
 }
 
 // Copy fills the slots of a template, or of any part of one.
 func Copy(template []byte, number int) []byte {
-	return bytes.ReplaceAll(template, []byte(slot), fmt.Appendf(nil, "%06x", number))
+	return bytes.ReplaceAll(template, []byte(Slot), fmt.Appendf(nil, "%06x", number))
 }
 
 func unpack(path string) ([]byte, error) {
