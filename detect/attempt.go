@@ -21,12 +21,18 @@ const (
 	conflicted
 	failedTest
 	throttled
+	prevented
 )
+
+// GuardPolicyPrefix begins the name of each admission policy that confines a writer to its own keys.
+const GuardPolicyPrefix = "taint-observer-guard-"
 
 func refusalOf(w *timeline.Write) refusal {
 	switch code := w.Code; {
 	case len(w.Duplicates) > 0:
 		return duplicated
+	case strings.Contains(w.Message, "ValidatingAdmissionPolicy '"+GuardPolicyPrefix):
+		return prevented
 	case code == http.StatusForbidden, code == http.StatusUnauthorized, strings.Contains(w.Message, "denied the request"), strings.Contains(w.Message, "denied request"):
 		return denied
 	case code == http.StatusConflict:
@@ -50,6 +56,8 @@ func (r refusal) fix() string {
 	switch r {
 	case denied:
 		return "Let the writer through: grant it the verb on nodes, or exempt it from the policy or webhook that the refusal names."
+	case prevented:
+		return "Fix the writer, and keep the policy: make it build the list from the current Node, send metadata.resourceVersion, and retry on conflict."
 	case invalid:
 		return "Correct the taint that the writer builds, as the refusal says."
 	case serverError:

@@ -3,7 +3,6 @@ package detect
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -33,7 +32,7 @@ func findDeadlocks(j *judge) {
 		}
 		for _, gate := range j.stays(id) {
 			due := gate.on.Time.Add(j.limits.Overdue)
-			if !j.lasts(gate, due) {
+			if !j.lasts(gate, due) || j.mayHaveGone(gate, due) {
 				continue
 			}
 			// A remover that has tried, or has finished, did run.
@@ -76,37 +75,18 @@ func (j *judge) firstBlockage(e *entry, gate stay, due time.Time) (time.Time, bl
 	return due, blockage{}
 }
 
-// liveWorkloads returns the specs in force at a time, in order of name.
-func (j *judge) liveWorkloads(at time.Time, keep func(*timeline.Workload) bool) []*timeline.Fact {
-	var live []*timeline.Fact
-	for versions := range maps.Values(j.context().workloads) {
-		if !keep(versions[0].Workload) {
-			continue
-		}
-		if f := specAt(versions, at); f != nil && !f.Workload.Deleted && !f.Workload.ScaledToZero {
-			live = append(live, f)
-		}
-	}
-	slices.SortFunc(live, func(a, b *timeline.Fact) int {
-		return cmp.Or(cmp.Compare(workloadName(a.Workload), workloadName(b.Workload)), cmp.Compare(a.Workload.Kind, b.Workload.Kind))
-	})
-	return live
-}
-
-func workloadName(w *timeline.Workload) string { return w.Namespace + "/" + w.Name }
-
 // removerKnown reports whether a deadlock can be ruled in or out: the catalogue names no workload for the key, or the log holds one.
 func (j *judge) removerKnown(key string) bool {
 	e := j.config.catalogue.find(key)
 	return e == nil || all(e.Removers, func(p program) bool { return len(p.Workloads) == 0 }) ||
-		slices.ContainsFunc(e.Removers, func(p program) bool { return len(j.liveWorkloads(j.now, p.runsAs)) > 0 })
+		slices.ContainsFunc(e.Removers, func(p program) bool { return len(j.workloadsOf(p, j.now)) > 0 })
 }
 
 // blocked returns a blockage only if no known workload of any alternative can run.
 func (j *judge) blocked(alternatives []program, at time.Time) blockage {
 	var first blockage
 	for _, p := range alternatives {
-		for _, spec := range j.liveWorkloads(at, p.runsAs) {
+		for _, spec := range j.workloadsOf(p, at) {
 			blockers, relevant := j.blockersOf(p, spec.Workload, at)
 			if relevant && len(blockers) == 0 {
 				return blockage{}
@@ -164,8 +144,8 @@ func (j *judge) reportDeadlock(gate, held stay, b blockage, at time.Time) *Findi
 	if held.on.Time.After(f.Time) {
 		f.Time = held.on.Time
 	}
-	f.Deadlock = &Deadlock{Gate: gate.taint, AlsoBlocked: j.alsoBlocked(blocker, w, at),
-		Toleration: fmt.Sprintf("- key: %s\n  operator: Exists\n  effect: %s", blocker.Key, blocker.Effect)}
+	f.Deadlock = &Deadlock{Gate: gate.taint, Toleration: tolerationFor(blocker)}
+	f.Deadlock.AlsoBlocked, f.Deadlock.AlsoBlockedCount = j.keptOff(blocker, w)
 	f.Deadlock.Chain, f.Deadlock.Cycle = j.chain(gate.taint, blocker, b, at)
 	f.Summary = fmt.Sprintf("%s %s does not tolerate %s, so it cannot run, and %s is never lifted.", w.Kind, f.Workload, blocker.ID(), gate.taint.ID())
 	f.Why = "It cannot run on this node."
@@ -193,7 +173,7 @@ func (j *judge) reportDeadlock(gate, held stay, b blockage, at time.Time) *Findi
 		f.resolveAt(fixed.Completed)
 	}
 	if j.unseenBetween(f.Time, at) || j.GapBetween(b.spec.Completed, at) {
-		f.doubt("The log has a hole or a known gap here, so the node or the workload may have changed unseen.")
+		f.doubt("Events are missing here, so the node or the workload may have changed unseen.")
 	}
 	return f
 }
@@ -217,25 +197,9 @@ func (j *judge) supersede(f *Finding, stays ...stay) {
 		if orphaned == nil || f.ResolvedAt != nil && j.lasts(s, f.ResolvedAt.Add(j.limits.Overdue)) {
 			continue
 		}
-		f.Supersedes = append(f.Supersedes, orphaned.ID)
+		j.replace(orphaned.ID, f)
 		delete(j.orphans, key)
-		j.findings = slices.DeleteFunc(j.findings, func(other *Finding) bool { return other == orphaned })
 	}
-}
-
-func (j *judge) alsoBlocked(blocker timeline.Taint, remover *timeline.Workload, at time.Time) []string {
-	var names []string
-	labels := labelsOf(j.stepAt(at))
-	for _, f := range j.liveWorkloads(at, func(*timeline.Workload) bool { return true }) {
-		w := f.Workload
-		if w == remover || w.Unknown || w.Kind != "DaemonSet" && w.Running || tolerates(workloadTolerations(w), blocker) {
-			continue
-		}
-		if newPlacement(w).selects(j.Node, labels) {
-			names = append(names, workloadName(w))
-		}
-	}
-	return names
 }
 
 // chain leads from the blocker to the gate and, if the blocker in turn waits for the gate, back to the blocker.

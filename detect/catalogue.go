@@ -36,7 +36,11 @@ type entry struct {
 	Continuous bool `yaml:"continuous"`
 	// UntilReady marks a taint that is doing its job for as long as the node is not Ready.
 	UntilReady bool `yaml:"untilReady"`
+	// AgentInKey means that the key ends in /NAMESPACE.DAEMONSET, whose pod on the node the taint waits for.
+	AgentInKey bool `yaml:"agentInKey"`
 }
+
+func (e *entry) untilReady() bool { return e != nil && e.UntilReady }
 
 type program struct {
 	Name      string   `yaml:"name"`

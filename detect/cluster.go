@@ -23,23 +23,28 @@ type Cluster struct {
 	name   string
 	config *Config
 
-	mu        sync.RWMutex
-	revision  uint64
-	lessons   map[string]*lesson
-	known     knowledge
-	gaps      []*timeline.Fact
-	workloads specs
-	rules     specs
-	pods      podIndex
+	mu            sync.RWMutex
+	revision      uint64
+	contributions map[string]*contribution
+	known         knowledge
+	gaps          []*timeline.Fact
+	workloads     specs
+	rules         specs
+	pods          podIndex
+	peers         peerIndex
+	// lists are each kubectl's LISTs of nodes, in time order.
+	lists map[timeline.Writer][]*timeline.Fact
 
 	// indexedGaps caches the index of gaps, until one is added or expires.
 	indexedGaps atomic.Pointer[timeline.GapIndex]
-	// reach caches where each cluster-wide workload could run, until a node or a pod changes.
-	reach sync.Map
+	// derived caches what is worked out of the workloads, such as where each could run, until a workload, node or pod changes.
+	derived sync.Map
 	// peersMatter is set once a verdict has depended on other nodes' taints.
 	peersMatter atomic.Bool
 	// podsAsked holds the pods that a verdict has depended on.
 	podsAsked sync.Map
+	// listsAsked is the latest time, in Unix microseconds, before which a verdict has looked for a LIST.
+	listsAsked atomic.Int64
 }
 
 // NewCluster returns an empty context. A nil config means DefaultConfig.
@@ -47,11 +52,12 @@ func NewCluster(name string, config *Config) *Cluster {
 	if config == nil {
 		config = DefaultConfig()
 	}
-	return &Cluster{name: name, config: config, lessons: map[string]*lesson{}, known: newKnowledge(config.limits),
-		workloads: specs{}, rules: specs{}, pods: podIndex{}}
+	return &Cluster{name: name, config: config, contributions: map[string]*contribution{}, known: newKnowledge(config.limits),
+		workloads: specs{}, rules: specs{}, pods: podIndex{},
+		peers: peerIndex{events: map[topic]map[string][]peerEvent{}}, lists: map[timeline.Writer][]*timeline.Fact{}}
 }
 
-// Observe takes a pod, workload, rule or gap fact, in any order and any number of times. It passes over other facts.
+// Observe takes a pod, workload, rule, list or gap fact, in any order and any number of times. It passes over other facts.
 func (c *Cluster) Observe(f *timeline.Fact) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,11 +78,17 @@ func (c *Cluster) Observe(f *timeline.Fact) {
 		var added bool
 		if c.pods[key], added = insertFact(c.pods[key], f); added {
 			_, changed = c.podsAsked.Load(key)
+			// Such an eviction does not reach its node's facts.
+			changed = changed || f.Node == "" && f.ByTaintManager()
 		}
+	case timeline.KindList:
+		w := f.Actor.Writer()
+		c.lists[w], changed = insertFact(c.lists[w], f)
+		changed = changed && f.Received.UnixMicro() < c.listsAsked.Load()
 	}
 	if changed {
 		c.revision++
-		c.reach.Clear()
+		c.derived.Clear()
 	}
 }
 
@@ -89,13 +101,18 @@ func (c *Cluster) Expire(before time.Time) {
 	c.workloads.expire(before)
 	c.rules.expire(before)
 	c.pods.expire(before)
+	for w, lists := range c.lists {
+		if _, c.lists[w] = splitAt(lists, before); len(c.lists[w]) == 0 {
+			delete(c.lists, w)
+		}
+	}
 	c.podsAsked.Range(func(key, asked any) bool {
 		if asked.(time.Time).Before(before) {
 			c.podsAsked.Delete(key)
 		}
 		return true
 	})
-	c.reach.Clear()
+	c.derived.Clear()
 }
 
 // Learn replaces what a node has taught with what its facts teach. Call it for
@@ -104,7 +121,7 @@ func (c *Cluster) Learn(node string, facts []*timeline.Fact) {
 	c.mu.RLock()
 	gaps := c.gapIndex()
 	c.mu.RUnlock()
-	c.replace(node, newLesson(timeline.Build(facts, timeline.Options{GapIndex: gaps}), c.config))
+	c.replace(node, newContribution(timeline.Build(facts, timeline.Options{GapIndex: gaps}), c.config))
 }
 
 // gapIndex needs the read lock.
@@ -120,15 +137,16 @@ func (c *Cluster) gapIndex() *timeline.GapIndex {
 // Forget drops what a node has taught.
 func (c *Cluster) Forget(node string) { c.replace(node, nil) }
 
-func (c *Cluster) replace(node string, next *lesson) {
+func (c *Cluster) replace(node string, next *contribution) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	old := c.lessons[node]
-	set(c.lessons, node, next)
+	old := c.contributions[node]
+	set(c.contributions, node, next)
 	changed := c.known.replace(old, next)
+	changed = c.peers.replace(node, old, next) || changed
 	if c.peersMatter.Load() && (old == nil || next == nil || !slices.EqualFunc(old.lives, next.lives, outline.equal)) {
 		changed = true
-		c.reach.Clear()
+		c.derived.Clear()
 	}
 	if changed {
 		c.revision++

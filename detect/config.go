@@ -20,6 +20,8 @@ type Config struct {
 	ignores   []ignoreRule
 	// ownKeys are those of the catalogue's entries that the file gave.
 	ownKeys []string
+	// poolLabels are those that the config adds to usualPoolLabels.
+	poolLabels []string
 }
 
 // ClusterConfig holds a live server's settings for one cluster.
@@ -36,6 +38,7 @@ type thresholds struct {
 	QuickRepair     time.Duration `yaml:"quickRepair"`
 	KubectlRead     time.Duration `yaml:"kubectlRead"`
 	EarlyTaint      time.Duration `yaml:"earlyTaint"`
+	EarlyCheck      time.Duration `yaml:"earlyCheck"`
 	FightWindow     time.Duration `yaml:"fightWindow"`
 	FightTrips      int           `yaml:"fightTrips"`
 	SoloFightWindow time.Duration `yaml:"soloFightWindow"`
@@ -46,7 +49,7 @@ type thresholds struct {
 
 var defaultThresholds = thresholds{
 	EpisodeQuiet: 10 * time.Minute, NewNode: 5 * time.Minute, Grace: 5 * time.Minute, Overdue: 15 * time.Minute,
-	QuickRepair: 5 * time.Second, KubectlRead: 2 * time.Second, EarlyTaint: time.Minute,
+	QuickRepair: 5 * time.Second, KubectlRead: 2 * time.Second, EarlyTaint: time.Minute, EarlyCheck: 15 * time.Second,
 	FightWindow: 10 * time.Minute, FightTrips: 3, SoloFightWindow: 5 * time.Minute, SoloFightTrips: 20,
 	LearnNodes: 3, LearnPercent: 80,
 }

@@ -22,6 +22,7 @@ type configFile struct {
 	Thresholds thresholds               `yaml:"thresholds"`
 	Ignore     []ignoreRule             `yaml:"ignore"`
 	Clusters   map[string]ClusterConfig `yaml:"clusters"`
+	PoolLabels []string                 `yaml:"poolLabels"`
 }
 
 // LoadConfig reads a YAML file on top of the defaults. An error names the line of each fault.
@@ -54,7 +55,7 @@ func ParseConfig(data []byte) (*Config, error) {
 		}
 	}
 	return &Config{Clusters: file.Clusters, catalogue: newCatalogue(entries), limits: file.Thresholds,
-		owners: file.Owners, ignores: file.Ignore, ownKeys: ownKeys}, nil
+		owners: file.Owners, ignores: file.Ignore, poolLabels: file.PoolLabels, ownKeys: ownKeys}, nil
 }
 
 var unknownField = regexp.MustCompile(`field (.*) not found in type \S+`)

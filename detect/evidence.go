@@ -3,7 +3,6 @@ package detect
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"taintobserver/internal/present/phrase"
@@ -71,13 +70,19 @@ func (f *Finding) citeMove(m *move) {
 }
 
 func (m *move) text() string {
+	if m.Kind == timeline.StepBaseline && m.After.Has(cordonID) {
+		return "first seen cordoned"
+	}
 	switch m.Kind {
 	case timeline.StepCreated:
 		return "created the node with " + phrase.Taints(m.After)
 	case timeline.StepBaseline:
 		return "first seen with " + phrase.Taints(m.After)
 	case timeline.StepUnattributed:
-		return phrase.Changes(m.changes) + " (by a write that the log lacks)"
+		if m.Hole != nil {
+			return phrase.Changes(m.changes) + " (likely by a write of " + m.Hole.Actor.Writer().Name() + " whose body is not in the log)"
+		}
+		return phrase.Changes(m.changes) + " (by a write that is not in the log)"
 	}
 	return phrase.Changes(m.changes)
 }
@@ -104,22 +109,3 @@ func quoteRefusal(f *timeline.Fact) string {
 }
 
 func between(from, to time.Time) string { return phrase.Duration(to.Sub(from)) }
-
-// shellWord quotes text from the log so that a shell takes it as one word.
-func shellWord(word string) string {
-	plain := func(r rune) bool {
-		return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("-_./:", r)
-	}
-	if word != "" && all([]rune(word), plain) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func untaintCommand(node string, id timeline.TaintID) string {
-	endOfFlags := ""
-	if strings.HasPrefix(node, "-") || strings.HasPrefix(id.Key, "-") {
-		endOfFlags = "-- "
-	}
-	return "kubectl taint node " + endOfFlags + shellWord(node) + " " + shellWord(id.String()+"-")
-}

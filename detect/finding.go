@@ -247,6 +247,8 @@ type WriterStats struct {
 	// Writes counts its accepted writes of taints, and Unguarded those that could have undone another's.
 	Writes    int `json:"writes"`
 	Unguarded int `json:"unguarded"`
+	// GuardUnknown counts those of the writes whose request body was not logged. They are neither guarded nor unguarded.
+	GuardUnknown int `json:"guardUnknown,omitempty"`
 	// Unreadable counts its accepted node writes without a logged body.
 	Unreadable int `json:"unreadable"`
 	Conflicts  int `json:"conflicts"`

@@ -1,6 +1,7 @@
 package detect
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -21,50 +22,79 @@ func (s idleSpan) covers(at time.Time) bool { return s.to.IsZero() || !at.After(
 
 // idleSpans leaves out the times when a taint's condition holds, or its readiness rule fails.
 func (o orphan) idleSpans() []idleSpan {
-	end := len(o.Steps)
-	if o.off != nil {
-		end = o.off.step
+	if o.class != classCondition && !o.entry.untilReady() {
+		return o.spansWhere(o.on.step, func(s *timeline.Step) (idle, anew bool) { return !o.ruleFails(s.Details, s.Time), false })
 	}
-	var spans []idleSpan
+	key := o.taint.Key
+	if o.entry.untilReady() {
+		key = timeline.NotReadyKey
+	}
 	// Details rebuilt from requests miss a status write that the policy leaves out, so the condition must be seen to hold first.
-	held := false
-	for i := o.on.step; i < end; i++ {
+	trusted := o.on.Kind == timeline.StepCreated
+	return o.spansWhere(o.on.step, func(s *timeline.Step) (idle, anew bool) {
+		ended := conditionEnded(key, s.Details)
+		trusted = trusted || !ended || s.Fact.State != nil
+		return ended && trusted, false
+	})
+}
+
+// spansWhere walks the stay from one of its steps. A span that starts anew ends the one before it.
+func (o orphan) spansWhere(from int, test func(*timeline.Step) (idle, anew bool)) []idleSpan {
+	var found []idleSpan
+	for i, inSpan := from, false; i < o.endStep(o.stay); i++ {
 		s := &o.Steps[i]
-		var idle bool
-		if o.class == classCondition {
-			ended := conditionEnded(o.taint.Key, s.Details)
-			held = held || !ended
-			idle = ended && (held || s.Fact.State != nil || len(spans) > 0 || o.on.Kind == timeline.StepCreated)
-		} else {
-			idle = !o.ruleFails(s.Details, s.Time)
+		idle, anew := test(s)
+		if inSpan && (!idle || anew) {
+			found[len(found)-1].to, inSpan = s.Time, false
 		}
-		switch inSpan := len(spans) > 0 && spans[len(spans)-1].to.IsZero(); {
-		case idle && !inSpan:
-			spans = append(spans, idleSpan{step: s, from: s.Time})
-		case !idle && inSpan:
-			spans[len(spans)-1].to = s.Time
+		if idle && !inSpan {
+			found, inSpan = append(found, idleSpan{step: s, from: s.Time}), true
 		}
 	}
-	return spans
+	return found
+}
+
+// endStep is the position of the step that ended a stay, or the number of steps.
+func (t *historyIndex) endStep(s stay) int {
+	if s.off != nil {
+		return s.off.step
+	}
+	return len(t.Steps)
+}
+
+// rulesFor returns the readiness rules that govern a taint on a node with these details.
+func (j *judge) rulesFor(id timeline.TaintID, details *timeline.NodeDetails, at time.Time) []*timeline.ReadinessRule {
+	var found []*timeline.ReadinessRule
+	for _, versions := range j.context().rules {
+		// A node can be born with the taint before its rule is created.
+		rule := cmp.Or(specAt(versions, at), versions[0]).Rule
+		if !rule.Deleted && rule.Taint.ID() == id && (details == nil || selects(rule.NodeSelector, details.Labels)) {
+			found = append(found, rule)
+		}
+	}
+	return found
 }
 
 // ruleFails reports whether a known readiness rule wants the taint on a node in this state.
 func (o orphan) ruleFails(details *timeline.NodeDetails, at time.Time) bool {
-	if details == nil {
-		return false
-	}
-	for _, versions := range o.context().rules {
-		// A node can be born with the taint before its rule is created.
-		f := specAt(versions, at)
-		if f == nil {
-			f = versions[0]
+	return details != nil && slices.ContainsFunc(o.rulesFor(o.taint.ID(), details, at), func(rule *timeline.ReadinessRule) bool {
+		defaults := timeline.NodeDetails{Conditions: rule.Defaults}
+		met := func(c timeline.Condition) bool {
+			return cmp.Or(details.Condition(c.Type), defaults.Condition(c.Type), "Unknown") == c.Status
 		}
-		if rule := f.Rule; !rule.Deleted && rule.Taint.ID() == o.taint.ID() && selects(rule.NodeSelector, details.Labels) &&
-			slices.ContainsFunc(rule.Conditions, func(c timeline.Condition) bool { return details.Condition(c.Type) != c.Status }) {
-			return true
+		if rule.AnyOf {
+			return !slices.ContainsFunc(rule.Conditions, met)
 		}
+		return !all(rule.Conditions, met)
+	})
+}
+
+// continuous reports whether a startup taint goes on and off with a check, all through a node's life.
+func (j *judge) continuous(id timeline.TaintID, on *move) bool {
+	if e := j.config.catalogue.find(id.Key); e != nil && e.Continuous {
+		return true
 	}
-	return false
+	return slices.ContainsFunc(j.rulesFor(id, on.Details, on.Time), func(rule *timeline.ReadinessRule) bool { return rule.Continuous })
 }
 
 // selects gives the benefit of the doubt to unknown labels and to a selector that does not parse.

@@ -61,8 +61,8 @@ func summarize(histories []*timeline.History) NodeSummary {
 func (c *Cluster) Nodes() []NodeSummary {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	nodes := make([]NodeSummary, 0, len(c.lessons))
-	for name, l := range c.lessons {
+	nodes := make([]NodeSummary, 0, len(c.contributions))
+	for name, l := range c.contributions {
 		n := l.summary
 		n.Name, n.Gone = name, n.Gone || n.Name == ""
 		nodes = append(nodes, n)
@@ -79,7 +79,7 @@ func (c *Cluster) Pods() []*timeline.Fact {
 	for _, list := range c.pods {
 		facts = append(facts, list...)
 	}
-	for _, l := range c.lessons {
+	for _, l := range c.contributions {
 		for _, life := range l.lives {
 			facts = append(facts, life.bindings...)
 		}

@@ -21,6 +21,8 @@ type Verdict struct {
 	Findings  []Finding
 	Histories []*timeline.History
 	Writers   []WriterStats
+	// Evictions holds the act that evicted each pod of the node, also where that did not name the node.
+	Evictions []*timeline.Fact
 	// Due is the next log time at which the verdict can change with no new fact, or zero.
 	Due time.Time
 	// UsesContext means that the verdict can change when Cluster.Revision moves.
@@ -33,12 +35,16 @@ func (c *Cluster) Judge(facts []*timeline.Fact, now time.Time) Verdict {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	v := Verdict{Histories: timeline.Build(facts, timeline.Options{GapIndex: c.gapIndex(), BornNotReady: c.known.born()})}
+	var previous *timeline.History
 	for _, h := range v.Histories {
-		j := &judge{track: newTrack(h), cluster: c, config: c.config, limits: c.config.limits, now: now, verdict: &v}
+		j := &judge{historyIndex: indexHistory(h), cordons: indexCordons(h), previous: previous, evictions: c.evictionsOn(h),
+			cluster: c, config: c.config, limits: c.config.limits, now: now, verdict: &v}
 		for _, rule := range rules {
 			rule.find(j)
 		}
-		j.findings = slices.DeleteFunc(j.findings, func(f *Finding) bool { return !j.reached(f.Time) })
+		j.findings = slices.DeleteFunc(j.findings, func(f *Finding) bool { return j.replaced[f.ID] || !j.reached(f.Time) })
+		j.addCommands()
+		previous, v.Evictions = h, append(v.Evictions, j.evictions...)
 		v.Findings = slices.Grow(v.Findings, len(j.findings))
 		for _, f := range j.findings {
 			j.applyIgnores(f)
@@ -88,17 +94,24 @@ func Sort(findings []Finding) {
 
 // judge is what a rule sees: one life of a node, its cluster, and the log time.
 type judge struct {
-	*track
-	cluster  *Cluster
-	config   *Config
-	limits   thresholds
-	now      time.Time
-	verdict  *Verdict
-	findings []*Finding
+	*historyIndex
+	// cordons indexes the same life as if the cordon were its only taint. It is nil for a node that was never cordoned.
+	cordons *historyIndex
+	// previous is the life before this one, or nil.
+	previous  *timeline.History
+	evictions []*timeline.Fact
+	cluster   *Cluster
+	config    *Config
+	limits    thresholds
+	now       time.Time
+	verdict   *Verdict
+	findings  []*Finding
 	// losses finds the lost update of one taint by one move.
 	losses map[removal]*Finding
 	// orphans finds the finding of a stay by the move that began it.
 	orphans map[removal]*Finding
+	// replaced holds the IDs of the findings that others supersede.
+	replaced map[string]bool
 }
 
 // reached reports whether log time has come to t, and otherwise asks to be judged again then.
@@ -120,12 +133,32 @@ func (j *judge) context() *Cluster {
 
 // owns reports whether a writer changes a key on purpose.
 func (j *judge) owns(w timeline.Writer, key string) bool {
-	return j.config.declaresOwner(w, key) || j.context().known.owns(w, key)
+	if j.config.declaresOwner(w, key) || j.context().known.owns(w, key) {
+		return true
+	}
+	// A program that cordons may set the mirror taint too, without waiting for the node controller.
+	return j.habitsHere()[habitKey{w, key}].likely > 0 && !w.IsKubectl() || key == timeline.UnschedulableKey && j.owns(w, timeline.CordonKey)
+}
+
+func (j *judge) habitsHere() map[habitKey]habit {
+	if own := j.context().contributions[j.Node]; own != nil {
+		return own.habits
+	}
+	return nil
 }
 
 func (j *judge) habitsKnown(w timeline.Writer) bool {
-	if habits := j.context().known.writers[w]; habits != nil && len(habits.owned) > 0 && !w.IsKubectl() {
-		return true
+	if habits := j.context().known.writers[w]; habits != nil && !w.IsKubectl() {
+		for key := range habits.owned {
+			if key != timeline.CordonKey {
+				return true
+			}
+		}
+	}
+	for at, h := range j.habitsHere() {
+		if at.writer == w && h.likely > 0 && !w.IsKubectl() {
+			return true
+		}
 	}
 	return j.config.Recognizes(w)
 }
@@ -137,18 +170,31 @@ func (j *judge) classOf(key string) class {
 	return j.context().known.classes[key]
 }
 
-// report adds a finding that the given fact began. The caller fills in the rest.
-func (j *judge) report(kind Kind, taint timeline.Taint, began *timeline.Fact, pod string) *Finding {
+func (j *judge) findingID(kind Kind, taint timeline.TaintID, began *timeline.Fact, pod string) string {
 	// A taint that was only ever seen has no write to name it by, and a snapshot's date differs from run to run.
 	origin := j.UID
 	if began.Kind != timeline.KindSnapshot && began.Kind != timeline.KindRead {
 		origin = began.AuditID + "@" + strconv.FormatInt(began.Received.UnixMicro(), 10)
 	}
 	sum := sha256.Sum256([]byte(strings.Join([]string{j.cluster.name, string(kind), j.Node, taint.Key, taint.Effect, origin, pod}, "\x00")))
-	f := &Finding{ID: hex.EncodeToString(sum[:6]), Kind: kind, Status: Open, Severity: Warning, Confidence: High,
+	return hex.EncodeToString(sum[:6])
+}
+
+// report adds a finding that the given fact began. The caller fills in the rest.
+func (j *judge) report(kind Kind, taint timeline.Taint, began *timeline.Fact, pod string) *Finding {
+	f := &Finding{ID: j.findingID(kind, taint.ID(), began, pod), Kind: kind, Status: Open, Severity: Warning, Confidence: High,
 		Cluster: j.cluster.name, Node: j.Node, NodeUID: j.UID, Time: began.Completed, Taint: taint}
 	j.findings = append(j.findings, f)
 	return f
+}
+
+// replace takes a finding away, and notes its ID in the one that says more.
+func (j *judge) replace(id string, by *Finding) {
+	by.Supersedes = append(by.Supersedes, id)
+	if j.replaced == nil {
+		j.replaced = map[string]bool{}
+	}
+	j.replaced[id] = true
 }
 
 // resolve closes a finding at the given move or, without one, at the node's deletion.
@@ -170,7 +216,7 @@ func (f *Finding) doubt(why string) {
 	f.Why = strings.TrimSpace(f.Why + " " + why)
 }
 
-const missingWrites = "The log has a hole or a known gap here, so a write that it lacks may be the real cause."
+const missingWrites = "Events are missing here, so a write that is not in the log may be the real cause."
 
 // episodes splits items in time order wherever the quiet time passes between two.
 func episodes[T any](items []T, at func(T) time.Time, quiet time.Duration) [][]T {

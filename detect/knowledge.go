@@ -2,7 +2,7 @@ package detect
 
 import "taintobserver/timeline"
 
-// knowledge is the sum of all nodes' lessons, and the conclusions that the rules draw on.
+// knowledge is the sum of all nodes' contributions, and the conclusions that the rules draw on.
 type knowledge struct {
 	limits       thresholds
 	writers      map[timeline.Writer]*writerHabits
@@ -11,6 +11,9 @@ type knowledge struct {
 	marks        map[string]map[string]int
 	ties         map[string]string
 	bornNotReady int
+	// poolTaints counts the nodes of each pool that were created with each taint, and usualInPool holds those of enough nodes.
+	poolTaints  map[poolTaint]int
+	usualInPool map[string]map[timeline.TaintID]bool
 
 	changes, unlogged int
 }
@@ -23,11 +26,12 @@ type writerHabits struct {
 
 func newKnowledge(limits thresholds) knowledge {
 	return knowledge{limits: limits, writers: map[timeline.Writer]*writerHabits{}, keys: map[string]keyRecord{},
-		classes: map[string]class{}, marks: map[string]map[string]int{}, ties: map[string]string{}}
+		classes: map[string]class{}, marks: map[string]map[string]int{}, ties: map[string]string{},
+		poolTaints: map[poolTaint]int{}, usualInPool: map[string]map[timeline.TaintID]bool{}}
 }
 
-// replace swaps one node's lesson for another, either of which may be nil, and reports whether a conclusion changed.
-func (k *knowledge) replace(old, next *lesson) bool {
+// replace swaps one node's contribution for another, either of which may be nil, and reports whether a conclusion changed.
+func (k *knowledge) replace(old, next *contribution) bool {
 	born, leaky := k.born(), k.leaky()
 	k.add(old, -1)
 	k.add(next, 1)
@@ -44,7 +48,7 @@ func (k *knowledge) writer(w timeline.Writer) *writerHabits {
 	return k.writers[w]
 }
 
-func (k *knowledge) add(l *lesson, sign int) {
+func (k *knowledge) add(l *contribution, sign int) {
 	if l == nil {
 		return
 	}
@@ -64,13 +68,16 @@ func (k *knowledge) add(l *lesson, sign int) {
 		}
 		set(k.marks[at.mark], at.key, k.marks[at.mark][at.key]+sign*n)
 	}
+	for _, at := range l.poolTaints {
+		set(k.poolTaints, at, k.poolTaints[at]+sign)
+	}
 	k.bornNotReady += sign * l.bornNotReady
 	k.changes += sign * l.changes
 	k.unlogged += sign * l.unlogged
 }
 
-// conclude works out again all that a lesson bears on.
-func (k *knowledge) conclude(l *lesson) (changed bool) {
+// conclude works out again all that a contribution bears on.
+func (k *knowledge) conclude(l *contribution) (changed bool) {
 	if l == nil {
 		return false
 	}
@@ -94,6 +101,14 @@ func (k *knowledge) conclude(l *lesson) (changed bool) {
 	}
 	for key := range l.keys {
 		changed = set(k.classes, key, k.keys[key].class(k.limits)) || changed
+	}
+	for _, at := range l.poolTaints {
+		if k.usualInPool[at.pool] == nil {
+			k.usualInPool[at.pool] = map[timeline.TaintID]bool{}
+		}
+		if changed = set(k.usualInPool[at.pool], at.id, k.poolTaints[at] >= poolPeers) || changed; len(k.usualInPool[at.pool]) == 0 {
+			delete(k.usualInPool, at.pool)
+		}
 	}
 	for at := range l.marks {
 		changed = set(k.ties, at.mark, majority(k.marks[at.mark])) || changed

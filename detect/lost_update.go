@@ -25,6 +25,12 @@ func findLostUpdates(j *judge) {
 		if m.Kind != timeline.StepWritten || m.Webhook != "" {
 			continue
 		}
+		if found, told := j.typedListLosses(m); told {
+			for _, l := range found {
+				j.reportLoss(m, l)
+			}
+			continue
+		}
 		var found []loss
 		switch {
 		case m.Guard == timeline.GuardNeedless:
@@ -42,6 +48,7 @@ func findLostUpdates(j *judge) {
 		}
 	}
 	j.findWebhookDrops()
+	findLostCordons(j)
 }
 
 // loss is one taint's lost update, before it is worded.
@@ -206,6 +213,10 @@ func (j *judge) staleListLosses(m *move) []loss {
 		l.cause = UnversionedPut
 	}
 	read, unused := j.lastRead(m.Fact)
+	listing, lone := j.listingBehind(m, read)
+	if listing != nil {
+		read, unused = listing, true
+	}
 	if unused {
 		if l.base = j.baseFromRead(m, read); l.base != nil {
 			l.read = read
@@ -242,6 +253,8 @@ func (j *judge) staleListLosses(m *move) []loss {
 	switch {
 	case m.Guard == timeline.GuardUnknown:
 		l.doubt = "The request body was not logged, so the write is judged by the keys that this writer usually edits."
+	case lone:
+		l.doubt = "It patched no other node after its LIST, so the log does not prove that it worked from that LIST."
 	case slices.ContainsFunc(lost, missed) && (!m.changesOneKey() || m.Time.Sub(l.read.Completed) <= j.limits.EpisodeQuiet):
 	case m.writer.IsKubectl():
 		l.doubt = "kubectl reads the node just before it writes, but the log does not prove that this read came first."
@@ -316,35 +329,4 @@ func (j *judge) unseenIndexLosses(m *move) []loss {
 		}
 	}
 	return nil
-}
-
-// findWebhookDrops blames a mutating webhook for each taint that it was given and did not pass on.
-func (j *judge) findWebhookDrops() {
-	for i := range j.Steps {
-		s := &j.Steps[i]
-		if s.Webhook == "" {
-			continue
-		}
-		m := &move{Step: s, step: i, writer: s.Writer(), changes: s.Changes()}
-		m.index, _ = slices.BinarySearchFunc(j.moves, i, func(other move, step int) int { return other.step - step })
-		stored := s.After
-		for later := i + 1; later < len(j.Steps) && j.Steps[later].Fact == s.Fact; later++ {
-			stored = j.Steps[later].After
-		}
-		for _, taint := range s.Sent {
-			if !stored.Has(taint.ID()) && !s.After.Has(taint.ID()) && !j.owns(m.writer, taint.Key) && !j.passedOn(i, taint.ID()) {
-				j.reportLoss(m, loss{Change: timeline.Change{Op: timeline.Removed, Taint: taint}, cause: WebhookPatch,
-					doubt: "The webhook may be meant to enforce this."})
-			}
-		}
-	}
-}
-
-// passedOn reports whether the next webhook of the same write was still given the taint.
-func (j *judge) passedOn(step int, id timeline.TaintID) bool {
-	if step+1 == len(j.Steps) {
-		return false
-	}
-	next := &j.Steps[step+1]
-	return next.Fact == j.Steps[step].Fact && next.Webhook != "" && next.Sent.Has(id)
 }

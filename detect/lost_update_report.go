@@ -9,7 +9,7 @@ import (
 	"taintobserver/timeline"
 )
 
-func (j *judge) reportLoss(m *move, l loss) {
+func (j *judge) reportLoss(m *move, l loss) *Finding {
 	id := l.Taint.ID()
 	f := j.report(LostUpdate, l.Taint, m.Fact, "")
 	f.Change = map[timeline.ChangeOp]string{timeline.Removed: Dropped, timeline.Added: Resurrected, timeline.Altered: Altered}[l.Op]
@@ -45,7 +45,7 @@ func (j *judge) reportLoss(m *move, l loss) {
 	} else {
 		f.Harm = j.harm(f, m)
 		f.Severity = j.lossSeverity(f, l)
-		if f.Change == Dropped && f.Taint.Blocks() && !slices.ContainsFunc(m.After, timeline.Taint.Blocks) && (m.Details == nil || !m.Details.Unschedulable) {
+		if f.Change == Dropped && f.Taint.Blocks() && !f.Taint.IsCordon() && !slices.ContainsFunc(m.After, timeline.Taint.Blocks) && !m.Cordoned {
 			f.Summary += ", and so left the node open to any pod"
 		}
 	}
@@ -61,6 +61,10 @@ func (j *judge) reportLoss(m *move, l loss) {
 	case j.context().known.leaky():
 		f.doubt("Many taint changes in this cluster have no logged write, as when an apiserver's log is missing, so such a write may be the real cause.")
 	}
+	if l.cause == LiteralList {
+		f.Confidence = Low
+	}
+	return f
 }
 
 // caller returns the part of a write that came before its webhooks.
@@ -96,13 +100,13 @@ func (j *judge) doubtful(m *move, l loss, victim *move) bool {
 func (j *judge) citeLoss(f *Finding, m *move, l loss, victim, repair *move) {
 	f.Evidence = make([]Evidence, 0, 4)
 	if l.base != nil && l.base != victim {
-		f.citeStep(l.base.Step, "left the node with "+phrase.Taints(l.base.After))
+		f.citeStep(l.base.Step, "left the node "+stateOf(l.base, l.Taint))
 	}
 	if l.cause == ShiftedIndex {
 		f.citeMove(&j.moves[l.base.index+1])
 	}
 	if l.read != nil {
-		f.citeFact(l.read, "read the node")
+		f.citeFact(l.read, map[timeline.Kind]string{timeline.KindRead: "read the node", timeline.KindList: "listed the nodes"}[l.read.Kind])
 	}
 	f.citeMove(victim)
 	if l.cause == StaleRetry {
@@ -117,6 +121,16 @@ func (j *judge) citeLoss(f *Finding, m *move, l loss, victim, repair *move) {
 		c, _ := repair.change(l.Taint.ID())
 		f.citeStep(repair.Step, phrase.Change(c))
 	}
+}
+
+func stateOf(m *move, about timeline.Taint) string {
+	switch {
+	case !about.IsCordon():
+		return "with " + phrase.Taints(m.After)
+	case len(m.After) > 0:
+		return "cordoned"
+	}
+	return "uncordoned"
 }
 
 // harm lists the pods that were bound or evicted while the taint was wrong.
@@ -134,7 +148,7 @@ func (j *judge) harm(f *Finding, m *move) *Harm {
 				continue
 			}
 			if tolerations, _ := j.context().tolerationsOf(pod); !tolerates(tolerations, f.Taint) {
-				harm.Bound = j.noteHarm(f, harm.Bound, pod, "bound ")
+				harm.Bound = j.noteHarm(f, harm.Bound, pod, "scheduled ")
 			}
 		}
 	case f.Change == Resurrected && f.Taint.Effect == timeline.NoExecute:
@@ -143,7 +157,7 @@ func (j *judge) harm(f *Finding, m *move) *Harm {
 			if pod.Kind == timeline.KindBinding {
 				end = j.context().endOf(pod)
 			}
-			if end != nil && end.Pod.Evicted && end.Completed.After(m.Fact.Received) && !end.Received.After(until) {
+			if end != nil && end.Evicts() && end.Completed.After(m.Fact.Received) && !end.Received.After(until) {
 				harm.Evicted = j.noteHarm(f, harm.Evicted, end, "evicted ")
 			}
 		}
@@ -192,6 +206,9 @@ func (j *judge) undoesClobber(l loss, victim *move) bool {
 }
 
 func lossSummary(f *Finding, m *move, l loss, victim *move) string {
+	if l.Taint.IsCordon() {
+		return cordonLossSummary(m, l, victim)
+	}
 	who, id := m.who(), l.Taint.ID().String()
 	if m.Webhook != "" {
 		who = "The webhook " + who
@@ -234,7 +251,18 @@ func lossWhy(m *move, l loss) string {
 	case ForcedApply:
 		return "It applied a fixed list with force. spec.taints is atomic, so the apply took the whole list from its other writers."
 	case UnversionedPut:
+		if l.base == nil || l.Taint.IsCordon() {
+			return "Its PUT held a whole, older Node, with no resourceVersion."
+		}
 		return "Its PUT held the whole Node as of " + l.base.versionName() + ", with no resourceVersion."
+	case CarriedUncordon:
+		return "Its patch was about other fields, and also held unschedulable: false, with no resourceVersion."
+	case ForeignUncordon:
+		return "A cordon does not say who set it, so a program that uncordons when it has finished also lifts a person's cordon."
+	case ApplyWithoutSpec:
+		return "Its apply had no spec, under the same field manager that had set the taints, so the apiserver removed them."
+	case LiteralList:
+		return "This kubectl command sends the list as it was typed, and that replaces the node's whole list."
 	case StaleRetry:
 		return "After a 409 it took a fresh resourceVersion, but sent the same list again, as of " + l.base.versionName() + "."
 	case OwnTaintsOnly:
@@ -257,6 +285,16 @@ func lossWhy(m *move, l loss) string {
 
 func lossFix(m *move, l loss) string {
 	switch {
+	case l.cause == ForeignUncordon:
+		return "Make the program note whether the node was already cordoned when it began, and uncordon only a node that it cordoned itself."
+	case m.Guard == timeline.GuardUnknown:
+		return "The request body is not in the log, so it does not show how this write was made. Ask the writer's maintainers how it builds the list."
+	case l.cause == CarriedUncordon:
+		return "Take spec.unschedulable out of the patch."
+	case l.cause == ApplyWithoutSpec:
+		return "Give each manifest a field manager of its own, or keep the taints in every apply of this one."
+	case l.cause == LiteralList:
+		return "Use kubectl taint, which keeps the other taints, and keep spec.taints out of manifests."
 	case l.cause == ShiftedIndex:
 		return "Put a test of /spec/taints/N/key before the edit in the same JSON patch, and read the node again when it fails."
 	case l.cause == ForcedApply || m.Mechanism == timeline.ByForcedApply:
@@ -273,7 +311,7 @@ func lossFix(m *move, l loss) string {
 		return "Copy other writers' taints whole, with their timeAdded."
 	case m.writer.IsKubectl():
 		return "kubectl taint sends the whole list with no resourceVersion. Where controllers are at work on the node, use kubectl patch --type=json with a test."
-	case m.Mechanism == timeline.ByListPatch || m.Mechanism == timeline.ByUnknown:
+	case m.Mechanism == timeline.ByListPatch:
 		return "Begin the JSON patch with a test of /spec/taints, or send metadata.resourceVersion, and rebuild the list when it fails."
 	}
 	return "Send metadata.resourceVersion with the patch (controller-runtime: MergeFromWithOptimisticLock) and rebuild the list on conflict."

@@ -32,10 +32,13 @@ func findOrphans(j *judge) {
 			if end, ended := j.endOfStay(s); ended && end.Sub(s.on.Time) < min(j.limits.Grace, j.limits.Overdue) {
 				continue
 			}
-			o := orphan{judge: j, stay: s, earlier: stays[:i], class: j.classOf(id.Key)}
-			_ = o.reAdded() || o.completed() || o.removalFailed() || o.overdue()
+			o := orphan{judge: j, stay: s, earlier: stays[:i], class: j.classOf(id.Key), entry: j.config.catalogue.find(id.Key)}
+			if o.reAdded() || o.completed() || o.removalFailed() || o.overdue() {
+				o.weighRemoval(j.findings[len(j.findings)-1])
+			}
 		}
 	}
+	j.onCordons(findForgottenCordons)
 }
 
 // orphan is one stay of a taint, under examination.
@@ -44,47 +47,35 @@ type orphan struct {
 	stay
 	earlier []stay
 	class   class
+	// entry is nil for a key that is not in the catalogue.
+	entry *entry
 }
 
-// endOfStay returns when the taint went, or ceased to matter because the node is being deleted.
-func (j *judge) endOfStay(s stay) (end time.Time, ended bool) {
-	for _, at := range []time.Time{j.Deleting, j.Deleted} {
-		if !at.IsZero() && (!ended || at.Before(end)) {
-			end, ended = at, true
-		}
+// weighRemoval says whether a startup taint may be doing its job, so that nobody is told to lift it.
+func (o orphan) weighRemoval(f *Finding) {
+	if o.class != classBootstrap {
+		return
 	}
-	if s.off != nil && (!ended || s.off.Time.Before(end)) {
-		return s.off.Time, true
+	until := o.now
+	if f.ResolvedAt != nil {
+		until = *f.ResolvedAt
 	}
-	return end, ended
-}
-
-// lasts reports whether the taint is still on at a time.
-func (j *judge) lasts(s stay, until time.Time) bool {
-	end, ended := j.endOfStay(s)
-	return (!ended || !end.Before(until)) && j.reached(until)
-}
-
-// unseenBetween reports whether the list may have changed unseen in a stretch of time, with no later sight of it that rules this out.
-func (j *judge) unseenBetween(from, to time.Time) bool {
-	at := j.stepsUpTo(to)
-	for _, later := range j.Steps[at:min(len(j.Steps), at+searchDepth)] {
-		if later.Kind == timeline.StepHole || later.Changed() {
-			break
-		}
-		if later.Fact.State != nil {
-			return false
-		}
+	agent := o.agentOf(o.taint.Key, until.Add(time.Microsecond))
+	agent.describe(f)
+	f.SinceNew = o.isNewAt(o.on, o.limits.NewNode)
+	if f.Reason == ReasonOverdue && o.taint.Blocks() {
+		f.KeepsOff, f.KeepsOffCount = o.keptOff(o.taint, nil)
 	}
-	for _, s := range slices.Backward(j.Steps[max(0, at-searchDepth):at]) {
-		if s.Kind == timeline.StepHole {
-			return true
-		}
-		if s.Fact.State != nil || s.Changed() || s.Time.Before(from) {
-			return s.Fact.State == nil && s.Unsure || j.GapBetween(s.Time, to)
-		}
+	switch {
+	case f.Status != Open:
+	case agent.down():
+		f.Caution = "Its agent, pod " + podName(agent.last.Pod) + ", is not Ready, so the taint is doing its job. Repair that pod first."
+	case o.ruleFails(o.Last().Details, o.now):
+		f.Caution = "Its readiness rule fails on this node now, so the taint is doing its job. Check the node's conditions."
+	case agent.ready:
+	case f.Reason == ReasonOverdue, f.Reason != ReasonReAdded && f.Confidence != High && o.continuous(o.taint.ID(), o.on):
+		f.Caution = "The log does not show that what this taint waits for is ready, so it may be doing its job. Check " + f.Remover + " first."
 	}
-	return j.GapBetween(from, to)
 }
 
 // open reports the orphan, stuck since the given time and due at another.
@@ -95,12 +86,14 @@ func (o orphan) open(reason string, since, due time.Time) *Finding {
 	if !o.taint.Blocks() {
 		f.Severity = Info
 	}
-	f.Remover, f.Command = o.remover(), untaintCommand(o.Node, id)
+	f.Remover = o.remover()
 	f.citeMove(o.on)
 	f.citeMove(o.off)
 	o.resolve(f, o.off)
 	if o.unseenBetween(since, due) {
-		f.doubt("The log has a hole or a known gap here, so the taint may have been removed unseen.")
+		f.doubt("Events are missing here, so the taint may have been removed unseen.")
+	} else if f.Status == Open && o.mayHaveGone(o.stay, o.now) {
+		f.Why = "A later write has no body in the log, so check that the taint is still there."
 	}
 	if o.orphans == nil {
 		o.orphans = map[removal]*Finding{}
@@ -113,7 +106,7 @@ func (o orphan) open(reason string, since, due time.Time) *Finding {
 func (f *Finding) explain(why string) { f.Why = strings.TrimSpace(why + " " + f.Why) }
 
 func (o orphan) remover() string {
-	if name := o.config.catalogue.find(o.taint.Key).removerName(); name != "" {
+	if name := o.entry.removerName(); name != "" {
 		return name
 	}
 	if finished := o.lastFinish(); finished != nil {
@@ -145,9 +138,9 @@ func (o orphan) reAdded() bool {
 	}
 	clobber := o.losses[removal{o.on.index, id}]
 	onNewNode := !o.Created.IsZero() && o.on.Time.Sub(o.Created) <= o.limits.NewNode
-	byAnother := o.on.writer != finished.writer && !o.config.catalogue.find(id.Key).removedBy(o.on.writer)
+	byAnother := o.on.writer != finished.writer && !o.entry.removedBy(o.on.writer)
 	due := o.on.Time.Add(o.limits.Grace)
-	if clobber == nil && (!onNewNode || !byAnother || !o.on.guarded() || o.on.writer.IsKubectl()) || !o.lasts(o.stay, due) {
+	if clobber == nil && (!onNewNode || !byAnother || !o.on.guarded() || o.on.writer.IsKubectl()) || !o.stuckUntil(due) {
 		return false
 	}
 	f := o.open(ReasonReAdded, o.on.Time, due)
@@ -156,10 +149,10 @@ func (o orphan) reAdded() bool {
 	f.Summary = fmt.Sprintf("%s put %s back %s after %s had removed it, and it was not removed again.",
 		o.on.who(), id, between(finished.Time, o.on.Time), finished.who())
 	f.explain(phrase.Capital(f.Remover) + " lifts this taint once, and had finished with the node.")
-	f.Fix = "Clear the taint. Make " + o.on.who() + " add startup taints only when it creates the node."
+	f.Fix = "Make " + o.on.who() + " add startup taints only when it creates the node."
 	if clobber != nil {
 		f.CausedBy = clobber.ID
-		f.Fix = "Clear the taint, and fix the lost update that brought it back. " + clobber.Fix
+		f.Fix = "Fix the lost update that brought it back. " + clobber.Fix
 		if clobber.Confidence != High {
 			f.doubt("It is not certain that the taint came back by accident.")
 		}
@@ -181,7 +174,7 @@ func (o orphan) completed() bool {
 			continue
 		}
 		tied, sure := o.markNames(mark)
-		if due := since.Add(o.limits.Grace); tied && o.lasts(o.stay, due) {
+		if due := since.Add(o.limits.Grace); tied && o.stuckUntil(due) {
 			o.reportCompleted(o.open(ReasonCompleted, since, due), mark, sure)
 			return true
 		}
@@ -189,7 +182,7 @@ func (o orphan) completed() bool {
 	return false
 }
 
-// addedAsMarked tells a taint that raced with the mark before it from a gate that was armed again on purpose.
+// addedAsMarked tells a taint that raced with the mark before it from one that was added back on purpose.
 func (o orphan) addedAsMarked(mark mark) bool {
 	return len(o.earlier) == 0 && (o.on.Step == mark.step || o.on.writer == mark.step.Writer() || o.on.Time.Sub(mark.step.Time) <= markingTime)
 }
@@ -219,13 +212,14 @@ func (o orphan) markNames(mark mark) (tied, sure bool) {
 
 func (o orphan) reportCompleted(f *Finding, mark mark, sure bool) {
 	f.Summary = fmt.Sprintf("%s was left on the node when its bootstrap was marked as completed.", o.taint.ID())
-	f.Fix = "Clear the taint. Make the controller remove the taint and set the mark in one write that holds metadata.resourceVersion."
+	f.Fix = "Make the controller remove the taint and set the mark in one write that holds metadata.resourceVersion."
 	text, markGuard := "marked bootstrap as completed", ""
 	if write := mark.step.Fact.Write; mark.step.Kind == timeline.StepWritten && mark.step.Fact.IsNodeWrite() {
 		f.Culprit = partyOf(mark.step.Fact)
 		f.Summary = fmt.Sprintf("%s marked bootstrap as completed and left %s on the node.", f.Culprit.Writer, o.taint.ID())
 		switch {
 		case write.Request == nil:
+			f.Fix = "Make the controller remove the taint and set the mark in one write."
 		case write.Request.ResourceVersion == 0:
 			text, markGuard = text+", unguarded", " The mark was written with no resourceVersion"
 		default:
@@ -234,7 +228,7 @@ func (o orphan) reportCompleted(f *Finding, mark mark, sure bool) {
 	} else {
 		sure = false
 	}
-	if markGuard != "" && o.on.attributed() && o.on.Kind == timeline.StepWritten {
+	if markGuard != "" && o.on.attributed() && o.on.Kind == timeline.StepWritten && o.on.Guard != timeline.GuardUnknown {
 		guard := "no guard"
 		if o.on.guarded() {
 			guard = "a guard"
@@ -261,7 +255,7 @@ func (o orphan) removalFailed() bool {
 			continue
 		}
 		since := failed[0].Completed
-		if due := since.Add(o.limits.Grace); idle.covers(due) && o.lasts(o.stay, due) {
+		if due := since.Add(o.limits.Grace); idle.covers(due) && o.stuckUntil(due) {
 			o.reportFailedRemoval(o.open(ReasonRemovalFailed, since, due), failed, idle)
 			return true
 		}
@@ -270,18 +264,18 @@ func (o orphan) removalFailed() bool {
 }
 
 func (o orphan) failedRemovals(idle idleSpan) []*timeline.Fact {
-	id, entry := o.taint.ID(), o.config.catalogue.find(o.taint.Key)
+	id := o.taint.ID()
 	at, _ := slices.BinarySearchFunc(o.Rejected, idle.from, func(f *timeline.Fact, t time.Time) int { return f.Completed.Compare(t) })
 	var failed []*timeline.Fact
 	for _, f := range o.Rejected[at:] {
 		if !idle.covers(f.Completed) || o.off != nil && f.Completed.After(o.off.Time) {
 			break
 		}
-		if why := refusalOf(f.Write); why != denied && why != serverError && why != conflicted && why != failedTest {
+		if why := refusalOf(f.Write); why != denied && why != prevented && why != serverError && why != conflicted && why != failedTest {
 			continue
 		}
 		removes := slices.ContainsFunc(o.intent(f), func(c timeline.Change) bool { return c.Op == timeline.Removed && c.Taint.ID() == id })
-		if removes || f.Write.Mechanism() == timeline.ByUnknown && entry.removedBy(f.Actor.Writer()) {
+		if removes || f.Write.Mechanism() == timeline.ByUnknown && o.entry.removedBy(f.Actor.Writer()) {
 			failed = append(failed, f)
 		}
 	}
@@ -293,11 +287,13 @@ func (o orphan) reportFailedRemoval(f *Finding, failed []*timeline.Fact, idle id
 	f.Culprit = partyOf(failed[0])
 	f.Summary = fmt.Sprintf("%s tried %s to remove %s, was refused, and the taint stayed.", f.Culprit.Writer, phrase.Times(len(failed)), o.taint.ID())
 	f.explain(quoteRefusal(last))
-	f.Fix = refusalOf(last.Write).fix() + " Then clear the taint, unless the writer still retries."
+	f.Fix = refusalOf(last.Write).fix()
 	f.citeRejections(failed, "tried - "+o.taint.ID().String())
 	switch {
 	case all(failed, func(r *timeline.Fact) bool { return r.Write.Request == nil }):
 		f.doubt("The request body was not logged, so the write may have been about something else.")
+	case all(failed, func(r *timeline.Fact) bool { return refusalOf(r.Write).routine() }) && o.continuous(o.taint.ID(), o.on):
+		f.doubt("This taint follows a check, which may have failed again before the writer could retry.")
 	case len(failed) == 1 && refusalOf(last.Write).routine() && !o.lasts(o.stay, idle.from.Add(o.limits.Overdue)):
 		f.doubt("One conflict is routine, and the writer may only be slow to retry.")
 	}
@@ -309,20 +305,26 @@ func (o orphan) overdue() bool {
 	}
 	for _, idle := range o.idleSpans() {
 		due := idle.from.Add(o.limits.Overdue)
-		if !idle.covers(due) || !o.lasts(o.stay, due) {
+		if idle.covers(due) && o.stuckUntil(due) && rollsOut(o.entry) {
+			due = latest(due, o.lastPeerFreed().Add(o.limits.Grace))
+		}
+		if !idle.covers(due) || !o.stuckUntil(due) {
 			continue
 		}
 		f := o.open(ReasonOverdue, idle.from, due)
 		f.Confidence = Medium
 		f.Summary = fmt.Sprintf("%s was still on the node after %s, and %s should have removed it.", o.taint.ID(), phrase.Duration(o.limits.Overdue), f.Remover)
-		f.Fix = "Check that " + f.Remover + " is running and read its log; clear the taint if its work is done."
+		f.Fix = "Check that " + f.Remover + " is running, and read its log."
 		why := "Nothing in the log says why it stayed."
 		switch {
 		case o.class == classCondition:
 			why = "The node condition that it stands for had ended. " + why
 			f.citeStep(idle.step, "the condition has ended")
-		case o.config.catalogue.find(o.taint.Key) == nil:
-			why = "Most other nodes that got this key shed it in that time. " + why
+		case o.entry.untilReady():
+			why = "The node was Ready again. " + why
+			f.citeStep(idle.step, "the node is Ready again")
+		case o.entry == nil:
+			why = "Most other nodes that got this key lost it again in that time. " + why
 		}
 		if o.class == classBootstrap && !o.removerKnown(o.taint.Key) {
 			f.Fix += " To see whether another taint keeps it off the node, pass the output of kubectl get ds,deploy,nodes -A -o json as --snapshot."

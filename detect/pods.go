@@ -52,17 +52,25 @@ func (c *Cluster) podFacts(key podKey, asked time.Time) []*timeline.Fact {
 
 // tolerationsOf returns those of a bound pod, and whether its creation is in the log.
 func (c *Cluster) tolerationsOf(binding *timeline.Fact) ([]corev1.Toleration, bool) {
+	if created := c.creationOf(binding); created != nil {
+		return slices.Concat(created.Pod.Tolerations, podDefaultTolerations), true
+	}
+	return nil, false
+}
+
+// creationOf returns the creation of the pod that a fact names, or nil.
+func (c *Cluster) creationOf(binding *timeline.Fact) *timeline.Fact {
 	pod := binding.Pod
 	keys := []podKey{podKeyOf(pod), {pod.Namespace, pod.Name[:max(0, len(pod.Name)-generatedSuffixLength)], true}}
 	for _, key := range keys {
 		created, _ := splitAt(c.podFacts(key, binding.Completed), binding.Completed)
 		for _, f := range slices.Backward(created) {
 			if f.Kind == timeline.KindPod && samePod(f.Pod, pod) {
-				return slices.Concat(f.Pod.Tolerations, podDefaultTolerations), true
+				return f
 			}
 		}
 	}
-	return nil, false
+	return nil
 }
 
 func samePod(a, b *timeline.Pod) bool { return a.UID == "" || b.UID == "" || a.UID == b.UID }
@@ -79,6 +87,9 @@ func (c *Cluster) endOf(binding *timeline.Fact) *timeline.Fact {
 }
 
 func tolerates(tolerations []corev1.Toleration, t timeline.Taint) bool {
+	if t.IsCordon() {
+		t.Key = timeline.UnschedulableKey
+	}
 	taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffect(t.Effect)}
 	return scheduling.TolerationsTolerateTaint(klog.Logger{}, tolerations, &taint, true)
 }

@@ -3,7 +3,6 @@ package detect
 import (
 	"maps"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -33,7 +32,7 @@ type phase struct {
 // outlinePhases bounds an outline's size.
 const outlinePhases = 8
 
-func newOutline(t *track) (outline, bool) {
+func newOutline(t *historyIndex) (outline, bool) {
 	o := outline{node: t.Node, created: t.Created, deleted: t.Deleted}
 	// A name that was only ever refused is no node.
 	if len(t.Steps) == 0 && len(t.Pods) == 0 && len(t.Reads) == 0 {
@@ -110,60 +109,45 @@ func (p placement) owns(pod *timeline.Pod) bool {
 
 // boundSpans returns when each pod of the workload was bound to a node.
 func (c *Cluster) boundSpans(p placement, pods []*timeline.Fact) []span {
-	var spans []span
+	var bound []span
 	for _, f := range pods {
 		if f.Kind == timeline.KindBinding && p.owns(f.Pod) {
 			s := span{f.Received, forever}
 			if end := c.endOf(f); end != nil {
 				s.to = end.Completed
 			}
-			spans = append(spans, s)
+			bound = append(bound, s)
 		}
 	}
-	return spans
+	return bound
 }
-
-// span runs from one time up to another.
-type span struct{ from, to time.Time }
-
-var forever = time.Unix(1<<40, 0)
-
-func (s span) has(at time.Time) bool { return !at.Before(s.from) && at.Before(s.to) }
 
 // reach says when a workload that serves the whole cluster could run on some node, and what kept it off the others.
 type reach struct {
-	// open is disjoint, and in time order.
-	open     []span
+	open     spans
 	blockers map[timeline.TaintID]bool
 }
 
 func (r *reach) openAt(at time.Time) bool {
-	i := sort.Search(len(r.open), func(i int) bool { return r.open[i].to.After(at) })
-	return i < len(r.open) && r.open[i].has(at)
+	_, open := r.open.around(at)
+	return open
 }
 
 // reachOf walks every node once and is cached, so that a fleet of stuck nodes is not quadratic.
 func (c *Cluster) reachOf(p placement) *reach {
 	c.peersMatter.Store(true)
-	if cached, ok := c.reach.Load(p.workload); ok {
+	if cached, ok := c.derived.Load(p.workload); ok {
 		return cached.(*reach)
 	}
 	r := &reach{blockers: map[timeline.TaintID]bool{}}
 	var open []span
-	for _, l := range c.lessons {
+	for _, l := range c.contributions {
 		for _, o := range l.lives {
 			open = append(open, c.openSpans(p, o, r.blockers)...)
 		}
 	}
-	slices.SortFunc(open, func(a, b span) int { return a.from.Compare(b.from) })
-	for _, s := range open {
-		if n := len(r.open) - 1; n < 0 || s.from.After(r.open[n].to) {
-			r.open = append(r.open, s)
-		} else if s.to.After(r.open[n].to) {
-			r.open[n].to = s.to
-		}
-	}
-	c.reach.Store(p.workload, r)
+	r.open = mergeSpans(open)
+	c.derived.Store(p.workload, r)
 	return r
 }
 

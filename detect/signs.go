@@ -57,7 +57,7 @@ func all[T any](items []T, ok func(T) bool) bool {
 }
 
 // closest returns the move from lo to hi whose list is the smallest acceptable edit away from sent, and the latest among equals.
-func (t *track) closest(lo, hi int, sent timeline.Taints, acceptable func(base *move, edit []timeline.Change) bool) *move {
+func (t *historyIndex) closest(lo, hi int, sent timeline.Taints, acceptable func(base *move, edit []timeline.Change) bool) *move {
 	var best *move
 	bestSize := math.MaxInt
 	for i := hi; i >= max(lo, 0) && bestSize > 0; i-- {
@@ -88,7 +88,7 @@ func fewerEditsThan(limit int, base, sent timeline.Taints) bool {
 }
 
 // oldestBase returns the position of the oldest list that the node still had within the given time before a move.
-func (t *track) oldestBase(m *move, within time.Duration) int {
+func (t *historyIndex) oldestBase(m *move, within time.Duration) int {
 	return max(0, m.index-searchDepth, t.moveAt(m.Fact.Received.Add(-within)))
 }
 
@@ -108,10 +108,14 @@ func readAfter(read *timeline.Fact, m *move) bool {
 }
 
 // restorer returns the move by which the writer whose change m undid soon put it back, or nil.
-func (t *track) restorer(m *move, c timeline.Change, within time.Duration) *move {
+func (t *historyIndex) restorer(m *move, c timeline.Change, within time.Duration) *move {
 	id := c.Taint.ID()
 	victim, next := t.setter(id, m.index), t.nextEdit(id, m.index)
 	if !victim.attributed() || !next.attributed() || next.writer != victim.writer || victim.writer == m.writer || next.Time.Sub(m.Time) > within {
+		return nil
+	}
+	// The node controller takes off a condition taint that does not match its condition, however it got there.
+	if wanted, known := next.Details.CallsFor(id.Key); next.writer.IsNodeController() && c.Op == timeline.Added && known && !wanted {
 		return nil
 	}
 	before, had := m.Before.Find(id)
@@ -128,9 +132,11 @@ type retry struct {
 	base    *move
 	// exact is false when the refused version cannot be tied to one list.
 	exact bool
+	// baseUnknown means that the refused version is older than the history.
+	baseUnknown bool
 }
 
-func (t *track) staleRetry(m *move, within time.Duration) (retry, bool) {
+func (t *historyIndex) staleRetry(m *move, within time.Duration) (retry, bool) {
 	if m.Guard != timeline.GuardVersion || !m.Mechanism.SendsWholeList() || !t.mayFollowRefusal(m, within) {
 		return retry{}, false
 	}
@@ -153,13 +159,13 @@ func (t *track) staleRetry(m *move, within time.Duration) (retry, bool) {
 	lo, hi := t.atVersion(refused.Write.Request.ResourceVersion, m.index-1)
 	base := t.closest(lo, hi, m.Sent, nil)
 	if base == nil || len(m.reverted(base.After)) == 0 {
-		return retry{}, false
+		return retry{baseUnknown: base == nil}, false
 	}
-	return retry{refused, base, lo == hi}, true
+	return retry{refused: refused, base: base, exact: lo == hi}, true
 }
 
 // mayFollowRefusal spares most guarded writes the index of requests: it looks for a recent refusal of the same list.
-func (t *track) mayFollowRefusal(m *move, within time.Duration) bool {
+func (t *historyIndex) mayFollowRefusal(m *move, within time.Duration) bool {
 	end := sort.Search(len(t.Rejected), func(i int) bool { return t.Rejected[i].Completed.After(m.Fact.Completed) })
 	for i := end - 1; i >= 0 && m.Time.Sub(t.Rejected[i].Completed) <= within; i-- {
 		w := t.Rejected[i].Write
@@ -171,14 +177,14 @@ func (t *track) mayFollowRefusal(m *move, within time.Duration) bool {
 }
 
 // setByOther reports whether the taint's state before m is not known to be the doing of m's own writer.
-func (t *track) setByOther(m *move, id timeline.TaintID) bool {
+func (t *historyIndex) setByOther(m *move, id timeline.TaintID) bool {
 	setter := t.setter(id, m.index)
 	return setter == nil || setter.writer != m.writer
 }
 
 // wiped returns the taints of others that m dropped as it left the writer's own alone on the node,
 // provided that it also edited one of its own or dropped two keys.
-func (t *track) wiped(m *move, owns func(key string) bool) []timeline.Change {
+func (t *historyIndex) wiped(m *move, owns func(key string) bool) []timeline.Change {
 	mine := func(taint timeline.Taint) bool {
 		return !t.setByOther(m, taint.ID()) || !m.Before.Has(taint.ID()) || owns(taint.Key)
 	}
@@ -189,12 +195,12 @@ func (t *track) wiped(m *move, owns func(key string) bool) []timeline.Change {
 }
 
 // repeatsApply returns the writer's previous apply to the node if that sent the same list as m.
-func (t *track) repeatsApply(m *move) *timeline.Fact {
+func (t *historyIndex) repeatsApply(m *move) *timeline.Fact {
 	return t.previousList(m, func(r *timeline.Request) bool { return r.Form == timeline.FormApply })
 }
 
 // previousList returns the writer's last accepted write of a whole list in a certain way, if that list was the same as m's.
-func (t *track) previousList(m *move, sentSo func(*timeline.Request) bool) *timeline.Fact {
+func (t *historyIndex) previousList(m *move, sentSo func(*timeline.Request) bool) *timeline.Fact {
 	earlier, _ := t.writesAround(m.Fact)
 	for _, f := range slices.Backward(earlier[max(0, len(earlier)-searchDepth):]) {
 		if r := f.Write.Request; r != nil && sentSo(r) && r.SetsTaints && f.Write.Accepted() {

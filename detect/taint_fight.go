@@ -21,6 +21,21 @@ var taintFightRule = Rule{
 }
 
 func findFights(j *judge) {
+	first := len(j.findings)
+	findTaintFights(j)
+	overTaints := j.findings[first:]
+	j.onCordons(findTaintFights)
+	// The node controller mirrors each round over a cordon.
+	for _, cordon := range j.findings[first+len(overTaints):] {
+		for _, mirror := range overTaints {
+			if mirror.Taint.ID() == mirrorID && mirror.Time.Sub(cordon.Time).Abs().Seconds() <= max(mirror.WindowSeconds, cordon.WindowSeconds) {
+				j.replace(mirror.ID, cordon)
+			}
+		}
+	}
+}
+
+func findTaintFights(j *judge) {
 	for _, id := range j.ids {
 		if len(j.edits[id]) < 2*min(j.limits.FightTrips, j.limits.SoloFightTrips) {
 			continue
@@ -84,11 +99,18 @@ func (j *judge) reportFight(trips []stay) {
 	f.citeMove(last.on)
 	f.citeMove(last.off)
 
-	rate := fmt.Sprintf("%s in %s, one every %s", phrase.Count(f.Count, "round trip"), phrase.Duration(length), phrase.Duration(length/time.Duration(f.Count)))
+	period := last.on.Time.Sub(first.on.Time) / time.Duration(max(1, f.Count-1))
+	rate := fmt.Sprintf("%s in %s, one every %s", phrase.Count(f.Count, "round trip"), phrase.Duration(length), phrase.Duration(period))
 	adder, remover := first.on.who(), first.off.who()
 	if pair := first.opponents(); pair.adder == pair.remover {
 		f.Summary = fmt.Sprintf("%s keeps adding and removing %s: %s.", adder, first.taint.ID(), rate)
+		if first.taint.IsCordon() {
+			f.Summary = fmt.Sprintf("%s keeps cordoning and uncordoning the node: %s.", adder, rate)
+		}
 		f.Fix = "Look for two replicas without leader election, or two rules that disagree, and give the check behind the taint some hysteresis."
+		if source := mirroredBy(first.taint.Key); source != "" && first.on.writer.IsNodeController() {
+			f.Why, f.Fix = "This taint follows "+source+".", "Find out why "+source+" keeps changing (see kubectl describe node)."
+		}
 		f.doubt("One writer does both, so the check behind the taint may really be flapping.")
 		return
 	} else if pair.adder.writer == pair.remover.writer {
@@ -97,7 +119,29 @@ func (j *judge) reportFight(trips []stay) {
 	f.Summary = fmt.Sprintf("%s keeps adding %s, and %s keeps removing it: %s.", adder, first.taint.ID(), remover, rate)
 	f.Why = "Each undoes the other, so neither will stop. A guard does not help with that."
 	f.Fix = "Give the key one owner: make " + remover + " leave taints that it did not add, or stop " + adder + " from adding this one."
+	switch source := mirroredBy(first.taint.Key); {
+	case first.taint.IsCordon():
+		f.Summary = fmt.Sprintf("%s keeps cordoning the node, and %s keeps uncordoning it: %s.", adder, remover, rate)
+		f.Fix = "Make " + remover + " leave cordons that it did not set, or pause it for this node while " + adder + " needs the cordon."
+	case source != "" && first.on.writer.IsNodeController():
+		f.Why = "This taint follows " + source + ". The node controller puts it back for as long as that holds."
+		f.Fix = "Fix the cause of " + source + " (see kubectl describe node), and the taint will go by itself. Removing it, as " + remover + " does, cannot help."
+	case source != "" && first.off.writer.IsNodeController():
+		f.Why = "This taint follows " + source + ". The node controller removes it whenever that does not hold."
+		f.Fix = "Make " + adder + " use a key of its own, or set " + source + " itself."
+	}
 	if proof := trips[j.limits.FightTrips-1]; j.doubtBetween(first.on, proof.off) {
 		f.doubt(missingWrites)
 	}
+}
+
+// mirroredBy names what the node controller follows with a key, or returns "".
+func mirroredBy(key string) string {
+	if key == timeline.UnschedulableKey {
+		return timeline.CordonKey
+	}
+	if condition := timeline.ConditionOf(key); condition != "" {
+		return "the node condition " + condition
+	}
+	return ""
 }

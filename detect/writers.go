@@ -29,24 +29,27 @@ func (j *judge) writerStats() []WriterStats {
 			w := of(s.Writer())
 			w.Writes++
 			w.Mechanisms = insertSorted(w.Mechanisms, s.Mechanism)
-			if s.Guard == timeline.GuardNone {
-				w.Unguarded++
+			w.Unguarded += rank(s.Guard == timeline.GuardNone, true)
+			w.GuardUnknown += rank(s.Guard == timeline.GuardUnknown, true)
+		}
+	}
+	noteKeys := func(j *judge) {
+		for i := range j.moves {
+			m := &j.moves[i]
+			changes := m.changes
+			if m.Kind == timeline.StepCreated && m.Fact.Write.Request != nil && j.historyIndex != j.cordons {
+				changes = timeline.Diff(nil, m.Fact.Write.Request.Taints)
+			}
+			for _, c := range changes {
+				if m.attributed() && j.losses[removal{i, c.Taint.ID()}] == nil && !stripsTime(c) {
+					w := of(m.writer)
+					w.Keys = insertSorted(w.Keys, c.Taint.Key)
+				}
 			}
 		}
 	}
-	for i := range j.moves {
-		m := &j.moves[i]
-		changes := m.changes
-		if m.Kind == timeline.StepCreated && m.Fact.Write.Request != nil {
-			changes = timeline.Diff(nil, m.Fact.Write.Request.Taints)
-		}
-		for _, c := range changes {
-			if m.attributed() && j.losses[removal{i, c.Taint.ID()}] == nil && !stripsTime(c) {
-				w := of(m.writer)
-				w.Keys = insertSorted(w.Keys, c.Taint.Key)
-			}
-		}
-	}
+	noteKeys(j)
+	j.onCordons(noteKeys)
 	for _, f := range j.Rejected {
 		why, mechanism := refusalOf(f.Write), f.Write.Mechanism()
 		if (why == conflicted || why == failedTest) && mechanism != "" && mechanism != timeline.ByCreate {
@@ -93,6 +96,7 @@ func MergeWriters(stats []WriterStats) []WriterStats {
 		}
 		sum.Writes += s.Writes
 		sum.Unguarded += s.Unguarded
+		sum.GuardUnknown += s.GuardUnknown
 		sum.Unreadable += s.Unreadable
 		sum.Conflicts += s.Conflicts
 		sum.Caused += s.Caused

@@ -34,7 +34,7 @@ const (
 	StepBaseline StepKind = "baseline"
 	// StepWritten is an accepted write. It need not have changed a taint.
 	StepWritten StepKind = "written"
-	// StepUnattributed is a change that shows in a later response, and whose own write is not in the log.
+	// StepUnattributed is a change that shows later, and whose own write is not in the log or cannot be told from a hole.
 	StepUnattributed StepKind = "unattributed"
 	// StepHole is a write whose effect on taints is unknown.
 	StepHole StepKind = "hole"
@@ -97,6 +97,8 @@ type Step struct {
 	Guard     Guard
 	// Webhook names the mutating webhook that made the change, for ByWebhook. The caller's own change is the step before.
 	Webhook string
+	// Hole is the last write of unknown effect since the list was last seen, for StepUnattributed. It is the likely cause.
+	Hole *Fact
 	// Details are the node's other fields after the step, or nil if they are unknown.
 	Details *NodeDetails
 }

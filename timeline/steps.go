@@ -14,7 +14,11 @@ type walker struct {
 	unsure bool
 	// certainAt is a time at or after which list was last known to be right.
 	certainAt time.Time
-	details   *NodeDetails
+	// version is the last one that was seen with list.
+	version uint64
+	// lastHole is the last write of unknown effect since then, or nil.
+	lastHole *Fact
+	details  *NodeDetails
 	// applier is the field manager that owns the list through an apply.
 	applier string
 	// setter last changed the list.
@@ -61,6 +65,9 @@ func buildSteps(h *History, facts []placed, bornNotReady *bool) {
 func (w *walker) add(kind StepKind, f *Fact, after Taints) *Step {
 	step := Step{Kind: kind, Fact: f, Time: f.Completed, ResourceVersion: f.version(),
 		Before: w.list, After: after, Known: w.known, Unsure: w.unsure, Details: w.details, WasCordoned: w.cordoned, Cordoned: w.cordoned}
+	if kind == StepUnattributed {
+		step.Hole = w.lastHole
+	}
 	if kind == StepBaseline {
 		step.Before, step.Known, step.Unsure, w.known = after, true, false, true
 	}
@@ -85,7 +92,9 @@ func (w *walker) addWrite(kind StepKind, f *Fact, after Taints) *Step {
 	return step
 }
 
-func (w *walker) confirm(f *Fact) { w.unsure, w.certainAt = false, f.Received }
+func (w *walker) confirm(f *Fact) {
+	w.unsure, w.certainAt, w.version, w.lastHole = false, f.Received, f.version(), nil
+}
 
 func (w *walker) create(f *Fact, later []placed, bornNotReady *bool) {
 	w.history.Created = f.Received
@@ -111,7 +120,7 @@ func (w *walker) create(f *Fact, later []placed, bornNotReady *bool) {
 }
 
 func (w *walker) hole(f *Fact) {
-	w.unsure = true
+	w.unsure, w.lastHole = true, f
 	w.addWrite(StepHole, f, w.list)
 }
 
@@ -144,6 +153,9 @@ func (w *walker) writeWithoutRequest(f *Fact) {
 	case !w.known:
 		w.addWrite(StepBaseline, f, f.State.Taints)
 	default:
+		if w.lastHole != nil {
+			w.show(f, f.State.Taints)
+		}
 		w.addWrite(StepWritten, f, f.State.Taints)
 	}
 	w.confirm(f)
@@ -155,6 +167,9 @@ func (w *walker) write(f *Fact) {
 	if mechanism != "" {
 		if tested, ok := request.Tested(); ok {
 			w.reveal(f, tested)
+			w.confirm(f)
+		} else if w.lastHole != nil && w.version != 0 && request.ResourceVersion == w.version {
+			// The node still had the version from before the hole, so that changed nothing.
 			w.confirm(f)
 		}
 	} else if !givesUpList && len(f.Write.Webhooks) == 0 {
@@ -173,6 +188,9 @@ func (w *walker) write(f *Fact) {
 		sent, ok = request.Apply(w.list)
 	}
 	switch {
+	case w.lastHole != nil && w.known && mechanism != ByAppend:
+		w.writeAfterHole(f, sent, ok && mechanism.SendsWholeList())
+		return
 	case ok && w.known:
 		at := w.changeList(f, sent)
 		if step := &w.history.Steps[at]; givesUpList {
@@ -196,6 +214,23 @@ func (w *walker) write(f *Fact) {
 	if f.State != nil || mechanism.SendsWholeList() && w.history.Last().Kind != StepHole {
 		w.confirm(f)
 	}
+}
+
+// writeAfterHole credits the writer with no change, since the list that it replaced is not known.
+func (w *walker) writeAfterHole(f *Fact, sent Taints, whole bool) {
+	stored := sent
+	switch {
+	case f.State != nil:
+		stored = f.State.Taints
+	case !whole || len(f.Write.Webhooks) > 0:
+		w.hole(f)
+		return
+	}
+	w.show(f, stored)
+	if step := w.addWrite(StepWritten, f, stored); whole {
+		step.Sent = sent
+	}
+	w.confirm(f)
 }
 
 // reveal records the list that a test found. It is older than the write's own version.

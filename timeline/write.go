@@ -65,6 +65,8 @@ type Request struct {
 	Ops []PatchOp `json:"ops,omitempty"`
 	// Unschedulable is what the body says of spec.unschedulable, or nil if it leaves that alone.
 	Unschedulable *bool `json:"unschedulable,omitempty"`
+	// DeletesUnschedulable marks a patch that clears it with a null or a remove, which shows that the writer saw it set.
+	DeletesUnschedulable bool `json:"deletesUnschedulable,omitempty"`
 	// SetsOthers marks a patch that sets more than taints, spec.unschedulable and the node's identity.
 	SetsOthers bool `json:"setsOthers,omitempty"`
 	// NoSpec marks an apply that has no spec at all.

@@ -14,8 +14,8 @@ const LookBack = 24 * time.Hour
 // searchDepth bounds how many older lists are tried for one write, which keeps every rule linear.
 const searchDepth = 128
 
-// track indexes one life of a node. It needs no cluster context, so learning and judging share it.
-type track struct {
+// historyIndex indexes one life of a node. It needs no cluster context, so learning and judging share it.
+type historyIndex struct {
 	*timeline.History
 	// moves are the steps that changed the list, after the one that first showed it.
 	moves []move
@@ -47,7 +47,7 @@ type mark struct {
 	step *timeline.Step
 }
 
-func (t *track) noteMarks(s *timeline.Step) {
+func (t *historyIndex) noteMarks(s *timeline.Step) {
 	if s.Details == nil {
 		return
 	}
@@ -58,8 +58,8 @@ func (t *track) noteMarks(s *timeline.Step) {
 	}
 }
 
-func newTrack(h *timeline.History) *track {
-	t := &track{History: h, edits: map[timeline.TaintID][]int{}}
+func indexHistory(h *timeline.History) *historyIndex {
+	t := &historyIndex{History: h, edits: map[timeline.TaintID][]int{}}
 	size := 1
 	for i := range h.Steps {
 		if h.Steps[i].Changed() {
@@ -122,7 +122,7 @@ func (m *move) changesOneKey() bool {
 }
 
 // setter returns the last move before the given position that changed the taint, or nil.
-func (t *track) setter(id timeline.TaintID, before int) *move {
+func (t *historyIndex) setter(id timeline.TaintID, before int) *move {
 	edits := t.edits[id]
 	if i := sort.SearchInts(edits, before); i > 0 {
 		return &t.moves[edits[i-1]]
@@ -131,7 +131,7 @@ func (t *track) setter(id timeline.TaintID, before int) *move {
 }
 
 // nextEdit returns the first move after the given position that changed the taint, or nil.
-func (t *track) nextEdit(id timeline.TaintID, after int) *move {
+func (t *historyIndex) nextEdit(id timeline.TaintID, after int) *move {
 	edits := t.edits[id]
 	if i := sort.SearchInts(edits, after+1); i < len(edits) {
 		return &t.moves[edits[i]]
@@ -140,30 +140,30 @@ func (t *track) nextEdit(id timeline.TaintID, after int) *move {
 }
 
 // moveAt returns the position of the list that the node had at a time, or -1.
-func (t *track) moveAt(at time.Time) int {
+func (t *historyIndex) moveAt(at time.Time) int {
 	return sort.Search(len(t.moves), func(i int) bool { return t.moves[i].Time.After(at) }) - 1
 }
 
 // stepAt returns the last step at or before a time, or nil.
-func (t *track) stepAt(at time.Time) *timeline.Step {
+func (t *historyIndex) stepAt(at time.Time) *timeline.Step {
 	if i := t.stepsUpTo(at); i > 0 {
 		return &t.Steps[i-1]
 	}
 	return nil
 }
 
-func (t *track) stepsUpTo(at time.Time) int {
+func (t *historyIndex) stepsUpTo(at time.Time) int {
 	return sort.Search(len(t.Steps), func(i int) bool { return t.Steps[i].Time.After(at) })
 }
 
 // doubtBetween reports whether a write may be missing anywhere from just before one move to another.
-func (t *track) doubtBetween(from, to *move) bool {
+func (t *historyIndex) doubtBetween(from, to *move) bool {
 	return from.Unsure || from.Kind == timeline.StepUnattributed || to.doubts > from.doubts || t.GapBetween(from.Fact.Received, to.Fact.Completed)
 }
 
 // atVersion returns the range of positions, up to latest, whose list the node may have had at a resourceVersion.
 // Where responses were logged it is a single one. It is empty if the version is older than the history.
-func (t *track) atVersion(version uint64, latest int) (lo, hi int) {
+func (t *historyIndex) atVersion(version uint64, latest int) (lo, hi int) {
 	hi = latest
 	for lo = latest; lo >= max(0, latest-searchDepth); lo-- {
 		m := &t.moves[lo]
@@ -188,7 +188,7 @@ type stay struct {
 	on, off *move
 }
 
-func (t *track) stays(id timeline.TaintID) []stay {
+func (t *historyIndex) stays(id timeline.TaintID) []stay {
 	stays := make([]stay, 0, (len(t.edits[id])+1)/2)
 	for _, at := range t.edits[id] {
 		m := &t.moves[at]
@@ -202,8 +202,22 @@ func (t *track) stays(id timeline.TaintID) []stay {
 	return stays
 }
 
+// isNewAt reports whether the node is known to have been created at most so long before a move.
+func (t *historyIndex) isNewAt(m *move, within time.Duration) bool {
+	created := t.createdAt()
+	return !created.IsZero() && m.Time.Sub(created) <= within
+}
+
+// createdAt falls back on the Node's own creationTimestamp. It is zero if neither is known.
+func (t *historyIndex) createdAt() time.Time {
+	if last := t.Last(); t.Created.IsZero() && last != nil && last.Details != nil {
+		return last.Details.Created
+	}
+	return t.Created
+}
+
 // podsBetween returns the bindings and pods' ends after one time and up to another.
-func (t *track) podsBetween(from, to time.Time) []*timeline.Fact {
+func (t *historyIndex) podsBetween(from, to time.Time) []*timeline.Fact {
 	after := func(at time.Time) int {
 		return sort.Search(len(t.Pods), func(i int) bool { return t.Pods[i].Completed.After(at) })
 	}
@@ -211,7 +225,7 @@ func (t *track) podsBetween(from, to time.Time) []*timeline.Fact {
 	return t.Pods[first:max(first, after(to))]
 }
 
-func (t *track) indexRequests() {
+func (t *historyIndex) indexRequests() {
 	if t.writes != nil {
 		return
 	}
@@ -247,13 +261,13 @@ func splitAt(requests []*timeline.Fact, at time.Time) (before, rest []*timeline.
 }
 
 // writesAround returns the writes, accepted or not, that f's writer sent before f, and from f on.
-func (t *track) writesAround(f *timeline.Fact) (before, rest []*timeline.Fact) {
+func (t *historyIndex) writesAround(f *timeline.Fact) (before, rest []*timeline.Fact) {
 	t.indexRequests()
 	return splitAt(t.writes[f.Actor.Writer()], f.Received)
 }
 
 // lastRead returns the writer's last GET before its write, and whether no other write of its own came between.
-func (t *track) lastRead(write *timeline.Fact) (read *timeline.Fact, unused bool) {
+func (t *historyIndex) lastRead(write *timeline.Fact) (read *timeline.Fact, unused bool) {
 	t.indexRequests()
 	reads, _ := splitAt(t.reads[write.Actor.Writer()], write.Received)
 	if len(reads) == 0 || write.Received.Sub(reads[len(reads)-1].Received) > LookBack {
@@ -265,7 +279,7 @@ func (t *track) lastRead(write *timeline.Fact) (read *timeline.Fact, unused bool
 }
 
 // seenBy returns the range of positions whose list a read may have returned. It is empty if the read is older than the history.
-func (t *track) seenBy(read *timeline.Fact, latest int) (lo, hi int) {
+func (t *historyIndex) seenBy(read *timeline.Fact, latest int) (lo, hi int) {
 	if read.State != nil && read.State.ResourceVersion != 0 {
 		return t.atVersion(read.State.ResourceVersion, latest)
 	}

@@ -1,0 +1,74 @@
+package detect
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"taintobserver/timeline"
+)
+
+// agentState is what the log shows of the pod on this node that a startup taint waits for.
+type agentState struct {
+	// last is the pod's last report or its end. It is nil if the log shows neither.
+	last  *timeline.Fact
+	ready bool
+}
+
+func (a agentState) down() bool { return a.last != nil && !a.ready }
+
+// agentOf is down if any of the taint's agents is.
+func (j *judge) agentOf(key string, at time.Time) agentState {
+	e := j.config.catalogue.find(key)
+	if e == nil || e.Class != classBootstrap {
+		return agentState{}
+	}
+	lastReports := map[string]*timeline.Fact{}
+	reports, _ := splitAt(j.PodStatuses, at)
+	for _, f := range reports[max(0, len(reports)-agentReports):] {
+		if name := f.Pod.Name[:max(0, strings.LastIndexByte(f.Pod.Name, '-'))]; e.waitsForDaemonSet(key, f.Pod.Namespace, name) {
+			lastReports[f.Pod.Namespace+"/"+name] = f
+		}
+	}
+	var state agentState
+	for _, name := range slices.Sorted(maps.Keys(lastReports)) {
+		report := lastReports[name]
+		state = agentState{report, report.Pod.Ready}
+		if end := j.context().endOf(report); end != nil && end.Received.Before(at) {
+			state = agentState{last: end}
+		}
+		if state.down() {
+			break
+		}
+	}
+	return state
+}
+
+// agentReports bounds how far back a node's pod reports are searched.
+const agentReports = 1024
+
+func (e *entry) waitsForDaemonSet(key, namespace, name string) bool {
+	if e.AgentInKey {
+		return strings.HasSuffix(key, "/"+namespace+"."+name)
+	}
+	return slices.ContainsFunc(slices.Concat(e.Removers, e.Needs), func(p program) bool {
+		return p.Scope == scopeNode && p.runsAs(&timeline.Workload{Namespace: namespace, Name: name})
+	})
+}
+
+// describe adds the agent's state to a finding, if the log shows it.
+func (a agentState) describe(f *Finding) {
+	if a.last == nil {
+		return
+	}
+	state := "not Ready"
+	switch {
+	case a.ready:
+		state = "Ready"
+	case a.last.Kind == timeline.KindPodEnd:
+		state = "deleted, so not Ready"
+	}
+	f.Why = strings.TrimSpace(f.Why + " Its agent, pod " + podName(a.last.Pod) + ", was " + state + ".")
+	f.citeFact(a.last, "pod "+podName(a.last.Pod)+" is "+state)
+}

@@ -1,0 +1,106 @@
+package detect
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"taintobserver/timeline"
+)
+
+// Both searches here walk all workloads once and are cached, so that a fleet of stuck nodes is not quadratic.
+
+func cached[T any](c *Cluster, key any, work func() T) T {
+	if value, ok := c.derived.Load(key); ok {
+		return value.(T)
+	}
+	value := work()
+	c.derived.Store(key, value)
+	return value
+}
+
+func workloadName(w *timeline.Workload) string { return w.Namespace + "/" + w.Name }
+
+// workloadsOf returns the specs of a program that are in force at a time, in order of name.
+func (j *judge) workloadsOf(p program, at time.Time) []*timeline.Fact {
+	c := j.context()
+	named := cached(c, strings.Join(p.Workloads, " "), func() [][]*timeline.Fact {
+		named := filter(slices.Collect(maps.Values(c.workloads)), func(versions []*timeline.Fact) bool { return p.runsAs(versions[0].Workload) })
+		slices.SortFunc(named, func(a, b []*timeline.Fact) int { return byName(a[0].Workload, b[0].Workload) })
+		return named
+	})
+	var live []*timeline.Fact
+	for _, versions := range named {
+		if f := specAt(versions, at); f != nil && !f.Workload.Deleted && !f.Workload.ScaledToZero {
+			live = append(live, f)
+		}
+	}
+	return live
+}
+
+func byName(a, b *timeline.Workload) int {
+	return cmp.Or(cmp.Compare(workloadName(a), workloadName(b)), cmp.Compare(a.Kind, b.Kind))
+}
+
+// systemFirst keeps DNS and the like within the names that are listed.
+func systemFirst(a, b *timeline.Workload) int {
+	return cmp.Or(rank(b.Namespace == metav1.NamespaceSystem, true)-rank(a.Namespace == metav1.NamespaceSystem, true), byName(a, b))
+}
+
+// keptOffListed is how many workloads a finding names.
+const keptOffListed = 20
+
+// keptOff names the first of the workloads, as they are now, that a taint keeps off this node, and counts them all.
+// A Deployment that runs elsewhere is not one.
+func (j *judge) keptOff(taint timeline.Taint, except *timeline.Workload) (names []string, count int) {
+	taint.TimeAdded = time.Time{}
+	c := j.context()
+	var first []*timeline.Workload
+	for _, group := range cached(c, taint, func() []selectorGroup { return c.intolerantOf(taint) }) {
+		if !group.selects(j.Node, labelsOf(j.Last())) {
+			continue
+		}
+		count += len(group.workloads)
+		if except != nil {
+			_, holds := slices.BinarySearchFunc(group.workloads, except, systemFirst)
+			count -= rank(holds, true)
+		}
+		first = append(first, group.workloads[:min(len(group.workloads), keptOffListed+1)]...)
+	}
+	slices.SortFunc(first, systemFirst)
+	for _, w := range first {
+		if len(names) < keptOffListed && (except == nil || byName(w, except) != 0) {
+			names = append(names, workloadName(w))
+		}
+	}
+	return names, count
+}
+
+// selectorGroup holds workloads that choose the same nodes.
+type selectorGroup struct {
+	placement
+	workloads []*timeline.Workload
+}
+
+func (c *Cluster) intolerantOf(taint timeline.Taint) []selectorGroup {
+	bySelector := map[string][]*timeline.Workload{}
+	for _, versions := range c.workloads {
+		w := versions[len(versions)-1].Workload
+		if w.Deleted || w.ScaledToZero || w.Unknown || w.Kind != "DaemonSet" && w.Running || tolerates(workloadTolerations(w), taint) {
+			continue
+		}
+		selector := fmt.Sprint(w.NodeSelector, w.Affinity)
+		bySelector[selector] = append(bySelector[selector], w)
+	}
+	groups := make([]selectorGroup, 0, len(bySelector))
+	for _, workloads := range bySelector {
+		slices.SortFunc(workloads, systemFirst)
+		groups = append(groups, selectorGroup{newPlacement(workloads[0]), workloads})
+	}
+	return groups
+}
