@@ -242,7 +242,9 @@ func (j *judge) staleListLosses(m *move) []loss {
 		aboutAnother := slices.ContainsFunc(m.changes, func(e timeline.Change) bool {
 			return !slices.Contains(reverted, e) && !stripsTime(e) && e.Taint.ID() != c.Taint.ID()
 		})
-		return aboutAnother && j.setByOther(m, c.Taint.ID()) && !seen(c) && (missed(c) || j.restored(m, []timeline.Change{c}))
+		// The node controller puts a condition taint right whoever changed it, which says nothing against another owner.
+		reacted := j.classOf(c.Taint.Key) != classCondition && j.restored(m, []timeline.Change{c})
+		return aboutAnother && j.setByOther(m, c.Taint.ID()) && !seen(c) && (missed(c) || reacted)
 	})
 	// A controller's other workers read too, so a later read clears it only when the write does nothing else.
 	onlyRemoves := len(lost) == len(m.changes) && all(lost, func(c timeline.Change) bool { return c.Op == timeline.Removed })

@@ -132,14 +132,14 @@ func TestLostUpdates(t *testing.T) {
 			n.Edit(monitor, "+disk")
 			s.Want("dropped disk by operator, medium")
 		},
-		"a write that never completed caps it too": func(_ *testing.T, s *story) {
+		"what a write that never completed may have changed is not the next writer's": func(_ *testing.T, s *story) {
 			s.Node("peer").Edit(operator, "+busy")
 			n := s.Node("n")
 			n.Edit(monitor, "+disk")
 			unfinished := n.Edit(medic, "-disk")
 			unfinished.Write, unfinished.State = &timeline.Write{Verb: timeline.VerbPatch}, nil
 			n.WriteFrom(n.View, operator, "+busy")
-			s.Want("dropped disk by operator, medium")
+			s.Want()
 		},
 		"clobbers of one key on a quarter of the nodes do not become a habit": func(t *testing.T, s *story) {
 			for i := range 40 {

@@ -26,6 +26,7 @@ var (
 const (
 	ciliumGate = "node.cilium.io/agent-not-ready"
 	cloudGate  = "node.cloudprovider.kubernetes.io/uninitialized"
+	disrupted  = "karpenter.sh/disrupted"
 	notReady   = "node.kubernetes.io/not-ready"
 )
 

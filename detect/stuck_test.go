@@ -115,9 +115,14 @@ func TestOrphans(t *testing.T) {
 			s.Want("re-added " + ciliumGate + " by operator, medium")
 		},
 		"a name from the log stays one word of the command": func(t *testing.T, s *story) {
-			s.Node("n; rm -rf '/'", ciliumGate)
+			s.Node("n; rm -rf '/'", disrupted)
 			s.Wait(time.Hour)
-			contains(t, s.Want("overdue " + ciliumGate + ", medium")[0].Command, `node 'n; rm -rf '\''/'\''' node.cilium`)
+			contains(t, s.Want("overdue " + disrupted + ", medium")[0].Command, `node 'n; rm -rf '\''/'\''' karpenter.sh`)
+		},
+		"a name with a control character gets no command": func(t *testing.T, s *story) {
+			s.Node("n\nreboot", disrupted)
+			s.Wait(time.Hour)
+			equal(t, "command", s.Want("overdue " + disrupted + ", medium")[0].Command, "")
 		},
 	})
 }

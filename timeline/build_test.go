@@ -81,12 +81,16 @@ func TestBuild(t *testing.T) {
 			c.Lose(false, n.Edit(ann, "+a"))
 			n.Label("zone", "a")
 		}, "created + born, unattributed + a"},
-		"a hole is doubted until a response settles it": {func(_ *fakeapiserver.Cluster, n *fakeapiserver.Node) {
+		"what changed across a hole is nobody's": {func(_ *fakeapiserver.Cluster, n *fakeapiserver.Node) {
 			hole := n.Edit(ann, "+a")
 			hole.Write.Request, hole.State = nil, nil
 			n.Edit(bob, "+b")
 			n.Edit(bob, "-b")
-		}, "created + born, hole?, bob? + a; + b, bob - b"},
+		}, "created + born, hole?, unattributed? + a; + b, bob - b"},
+		"a guard can show that a hole changed nothing": {func(c *fakeapiserver.Cluster, n *fakeapiserver.Node) {
+			c.Record(timeline.Fact{Kind: timeline.KindWrite, Node: n.Name, Actor: ann, Write: &timeline.Write{Verb: timeline.VerbPatch}})
+			n.Edit(bob, "+b")
+		}, "created + born, hole?, bob + b"},
 		"a write that timed out may have landed": {func(_ *fakeapiserver.Cluster, n *fakeapiserver.Node) {
 			n.Refuse(ann, fakeapiserver.Guarded(n.View, "+a"), http.StatusGatewayTimeout, "timeout")
 		}, "created + born, hole?"},
