@@ -19,7 +19,7 @@ func TestConfigErrorsNameTheLine(t *testing.T) {
 		"thresholds:\n  overdue: 900":                              "line 2: cannot unmarshal",
 		"thresholds:\n  fightTrips: 0":                             "line 2: fightTrips must be above zero",
 		"ignore:\n  - node: a":                                     "line 2: an ignore rule needs a reason",
-		"ignore:\n  - reason: everything":                          "line 2: an ignore rule needs a cluster",
+		"ignore:\n  - reason: everything":                          "line 2: an ignore rule needs an id, cluster",
 		"ignore:\n  - {kind: clobber, reason: r}":                  `line 2: kind "clobber"`,
 		"ignore:\n  - node: a\n    reason: r\n    expires: 1/2/27": "line 4: expires",
 		"owners: []\n---\nignore: []":                              "a second YAML document",
