@@ -116,7 +116,7 @@ func PartyOf(s *timeline.Step) *Party {
 
 // WritersOf is Verdict.Writers for a part of a history, and the findings in that part.
 func (c *Cluster) WritersOf(h *timeline.History, findings []Finding) []WriterStats {
-	j := &judge{track: newTrack(h), cluster: c, config: c.config, limits: c.config.limits, verdict: &Verdict{}, losses: map[removal]*Finding{}}
+	j := &judge{historyIndex: indexHistory(h), cluster: c, config: c.config, limits: c.config.limits, verdict: &Verdict{}, losses: map[removal]*Finding{}}
 	byWrite := map[string][]*Finding{}
 	for i := range findings {
 		if f := &findings[i]; f.Kind == LostUpdate && f.NodeUID == h.UID {
