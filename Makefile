@@ -12,6 +12,7 @@ test: build
 lint:
 	go vet ./...
 	golangci-lint run ./...
+	.ci/lint-page
 
 ci:
 	bash .ci/run

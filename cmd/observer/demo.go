@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"taintobserver/ingest/files"
 	"taintobserver/internal/client"
 	"taintobserver/internal/demo"
+	"taintobserver/internal/present/page"
 	"taintobserver/internal/present/text"
 	"taintobserver/internal/replay"
 )
@@ -65,7 +67,7 @@ func showDemo(cmd *cobra.Command, html, save string) error {
 		}
 	}
 	if html != "" {
-		return writePage(cmd, html, result)
+		return writePage(cmd, html, result, page.Inputs{Paths: []string{cmp.Or(save, "-")}})
 	}
 	_, err = fmt.Fprintln(out, "\nThat was a bundled log. 'observer demo --html demo.html' draws it, and\n'observer replay PATH' reads your own.")
 	return err

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -118,7 +119,7 @@ func (f *reportFlags) printResult(cmd *cobra.Command, result *replay.Result, bli
 	if err := f.print(cmd, shown.Report, len(result.Report.Findings)-len(shown.Report.Findings), result.Repairs, blindness); err != nil {
 		return shown.Report, err
 	}
-	return shown.Report, writePage(cmd, f.htmlPath, &shown)
+	return shown.Report, writePage(cmd, f.htmlPath, &shown, inputsOf(cmd, result))
 }
 
 func (f *reportFlags) print(cmd *cobra.Command, r report.Report, hidden int, repairs []repair.Repair, blindness string) error {
@@ -132,8 +133,21 @@ func (f *reportFlags) print(cmd *cobra.Command, r report.Report, hidden int, rep
 	return text.Report(out, r, text.Options{Style: text.StyleFor(out), All: f.all, Hidden: hidden, Repairs: repairs})
 }
 
+// inputsOf gives --since as a time, since a span would soon miss the events of this report. A flag that the command lacks stays empty.
+func inputsOf(cmd *cobra.Command, result *replay.Result) page.Inputs {
+	flags := cmd.Flags()
+	in := page.Inputs{Paths: flags.Args()}
+	in.Cluster, _ = flags.GetString("cluster")
+	in.Config, _ = flags.GetString("config")
+	in.Snapshots, _ = flags.GetStringArray("snapshot")
+	if paths, _ := replay.ParsePaths(in.Paths); slices.ContainsFunc(paths, func(p replay.Path) bool { return p.Cloud != nil }) {
+		in.Since = result.Report.Coverage.From.Format(time.RFC3339)
+	}
+	return in
+}
+
 // writePage does nothing without a path.
-func writePage(cmd *cobra.Command, path string, result *replay.Result) error {
+func writePage(cmd *cobra.Command, path string, result *replay.Result, inputs page.Inputs) error {
 	if path == "" {
 		return nil
 	}
@@ -141,7 +155,7 @@ func writePage(cmd *cobra.Command, path string, result *replay.Result) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(page.Write(file, result), file.Close()); err != nil {
+	if err := cmp.Or(page.Write(cmd.Context(), file, result, inputs), file.Close()); err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
 	warn(cmd, "wrote "+path)

@@ -106,6 +106,21 @@ func staleWrite(t *testing.T, cluster *kuberig.Cluster, name string) {
 	patch("operator", stale, false, "example.com/busy")
 }
 
+// auditFlags returns the flags that webhook-config prints, as they are but for the folder.
+func auditFlags(t *testing.T, remote []string) []string {
+	kubeconfig := run(t, binary(t), append([]string{"webhook-config", "--cluster", "prod"}, remote...)...)
+	paths := strings.NewReplacer(
+		"/etc/kubernetes/audit-webhook.yaml", testrig.WriteFile(t, "webhook.yaml", kubeconfig),
+		"/etc/kubernetes/audit-policy.yaml", testrig.WriteFile(t, "policy.yaml", run(t, binary(t), "policy")))
+	var flags []string
+	for line := range strings.Lines(kubeconfig) {
+		if flag := strings.Trim(line, "# \n"); strings.HasPrefix(flag, "--") {
+			flags = append(flags, paths.Replace(flag))
+		}
+	}
+	return flags
+}
+
 func TestRealStaleWritePagesOnce(t *testing.T) {
 	t.Parallel()
 	testrig.Program(t, "prometheus")
@@ -120,18 +135,7 @@ func TestRealStaleWritePagesOnce(t *testing.T) {
 	s := start()
 	remote := []string{"--server", s.URL, "--ca", ca.CertFile, "--token-file", tokens}
 
-	// The apiserver gets the printed flags as they are, but for the folder.
-	kubeconfig := run(t, binary(t), append([]string{"webhook-config", "--cluster", "prod"}, remote...)...)
-	paths := strings.NewReplacer(
-		"/etc/kubernetes/audit-webhook.yaml", testrig.WriteFile(t, "webhook.yaml", kubeconfig),
-		"/etc/kubernetes/audit-policy.yaml", testrig.WriteFile(t, "policy.yaml", run(t, binary(t), "policy")))
-	var flags []string
-	for line := range strings.Lines(kubeconfig) {
-		if flag := strings.Trim(line, "# \n"); strings.HasPrefix(flag, "--") {
-			flags = append(flags, paths.Replace(flag))
-		}
-	}
-	cluster := kuberig.Start(t, []string{"operator", "autoscaler"}, flags...)
+	cluster := kuberig.Start(t, []string{"operator", "autoscaler"}, auditFlags(t, remote)...)
 	staleWrite(t, cluster, "worker-1")
 	staleWrite(t, cluster, "worker-2")
 	s.Await(func() error {

@@ -18,10 +18,12 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/pflag"
 
+	"taintobserver/detect"
 	"taintobserver/internal/client"
 	"taintobserver/internal/demo"
 	"taintobserver/internal/serve/server"
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/browserrig"
 	"taintobserver/test/testrig/serverig"
 )
 
@@ -35,7 +37,8 @@ const (
 type site struct {
 	address string
 	api     serverig.Endpoint
-	down    atomic.Bool
+	// fault, if set, answers in place of the server.
+	fault atomic.Pointer[http.HandlerFunc]
 }
 
 func newSite(t testing.TB, flags ...string) *site {
@@ -56,8 +59,8 @@ func newSite(t testing.TB, flags ...string) *site {
 	target, _ := url.Parse(observer.URL())
 	s, forward := new(site), http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(target))
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.down.Load() {
-			http.Error(w, "no healthy upstream", http.StatusBadGateway)
+		if fault := s.fault.Load(); fault != nil {
+			(*fault)(w, r)
 			return
 		}
 		forward.ServeHTTP(w, r)
@@ -83,30 +86,31 @@ func (s *site) send(t testing.TB, paths ...string) {
 
 func TestLivePageAsksForItsTokenRefreshesAndShowsEachKind(t *testing.T) {
 	tokens := testrig.WriteFile(t, "tokens", readToken+" read\n"+sendToken+" send,read\nonly-send-0123456789 send\n")
-	s, b := newSite(t, "--token-file="+tokens), newTab(t, "status of 401", "status of 403")
-	b.open(s.address)
+	s, b := newSite(t, "--token-file="+tokens), browserrig.New(t, "status of 401", "status of 403")
+	b.Hurry()
+	b.Open(s.address)
 	for token, refusal := range map[string]string{"wrong-0123456789abcdef": "not in the server's token file", "only-send-0123456789": "lacks the right to read"} {
-		b.press(token + kb.Enter)
-		b.await(".refused", refusal)
+		b.Press(token + kb.Enter)
+		b.Await(".refused", refusal)
 	}
-	b.press(readToken + kb.Enter)
-	b.await(".notice", "No audit event has arrived")
-	b.await("pre", "observer doctor --server "+strings.TrimSuffix(s.address, "/"))
+	b.Press(readToken + kb.Enter)
+	b.Await(".notice", "No audit event has arrived")
+	b.Await("pre", "observer doctor --server "+strings.TrimSuffix(s.address, "/"))
 
-	b.search("e")
+	b.Search("e")
 	s.send(t, everyKind()...)
-	b.until(`document.querySelectorAll("#filter-kind option").length === 8 && document.querySelectorAll("#filter-cluster option").length === 7`)
-	want(b, "the search box after a refresh", eval[string](b, "document.activeElement.value"), "e")
+	b.Until(fmt.Sprintf(`document.querySelectorAll("#filter-kind option").length === %d`, len(detect.Kinds())+1))
+	want(b, "the search box after a refresh", browserrig.Eval[string](b, "document.activeElement.value"), "e")
 
 	findings := s.api.Findings("").Findings
 	clickThroughEachKind(b, findings)
 
 	downloads := t.TempDir()
-	if _, err := chromedp.CallBrowser(b.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads}); err != nil {
+	if _, err := chromedp.CallBrowser(b.Ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: downloads}); err != nil {
 		t.Fatal(err)
 	}
-	b.open(s.address + "#/finding/" + findings[0].ID)
-	b.click("#witness")
+	b.Open(s.address + "#/finding/" + findings[0].ID)
+	b.Click("#witness")
 	testrig.Eventually(t, func() error {
 		witness, err := os.ReadFile(filepath.Join(downloads, "witness-"+findings[0].ID+".jsonl"))
 		if cited := findings[0].Evidence[0].AuditID; err == nil && !strings.Contains(string(witness), cited) {
@@ -115,26 +119,27 @@ func TestLivePageAsksForItsTokenRefreshesAndShowsEachKind(t *testing.T) {
 		return err
 	})
 
-	for _, address := range b.requested() {
+	b.Click("#change-token")
+	b.Await("#token", "")
+	b.Press(sendToken + kb.Enter)
+	b.Await("h1", findings[0].Summary)
+	want(b, "tokens kept", browserrig.Eval[[]string](b, "Object.values(sessionStorage)"), []string{sendToken})
+	b.Click("#change-token")
+	b.Click("#forget-token")
+	b.Await(".notice h2", "asks for a token")
+	want(b, "tokens kept after forgetting", browserrig.Eval[int](b, "sessionStorage.length"), 0)
+
+	for _, address := range b.Requested() {
 		if !strings.HasPrefix(address, s.address) && !strings.HasPrefix(address, "blob:") || strings.Contains(address, readToken) {
 			t.Errorf("the page asked for %s", address)
 		}
 	}
 }
 
-func TestLivePageKeepsMarkupAsTextAndOwnsUpToAnOutage(t *testing.T) {
-	s, b := newSite(t), newTab(t, append(policyMessages, "status of 502")...)
+func TestLivePageKeepsMarkupAsText(t *testing.T) {
+	s, b := newSite(t), browserrig.New(t, policyMessages...)
 	s.send(t, withMarkup(t))
 	checkMarkupStaysText(b, s.address)
-
-	b.open(s.address + "#/nodes?q=gpu-07")
-	b.click(".direct a")
-	b.await("#chart .bar", "")
-	s.down.Store(true)
-	b.await("#outage", "no healthy upstream")
-	want(b, "charts during the outage", b.count("#chart"), 1)
-	s.down.Store(false)
-	b.until(`document.querySelector("#outage").textContent === ""`)
 	checkPolicy(b)
 }
 

@@ -2,6 +2,8 @@ package page
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -9,14 +11,16 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"sync/atomic"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
 	"taintobserver/detect"
+	"taintobserver/internal/ask"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
+	"taintobserver/internal/repair"
 	"taintobserver/internal/replay"
 )
 
@@ -26,11 +30,25 @@ const nodesPerBlock = 100
 // block is JSON, compressed and in base64, so that no text from a log meets the HTML parser.
 type block struct{ ID, Data string }
 
+// Inputs are the arguments that a report's findings depend on. The commands that the page offers repeat them.
+type Inputs struct {
+	Paths     []string `json:"paths"`
+	Cluster   string   `json:"cluster"`
+	Config    string   `json:"config"`
+	Snapshots []string `json:"snapshots"`
+	Since     string   `json:"since"`
+}
+
 // contents is the block that the page opens with.
 type contents struct {
-	Report  report.Report        `json:"report"`
-	Writers []detect.WriterStats `json:"writers"`
-	Nodes   []nodeEntry          `json:"nodes"`
+	Report report.Report `json:"report"`
+	// Hidden are the findings that filters left out of Report. A node's view still shows them.
+	Hidden   []detect.Finding         `json:"hidden"`
+	Clusters []report.ClusterWarnings `json:"clusters"`
+	Repairs  []repair.Repair          `json:"repairs"`
+	Writers  []detect.WriterStats     `json:"writers"`
+	Nodes    []nodeEntry              `json:"nodes"`
+	Inputs   Inputs                   `json:"inputs"`
 }
 
 // nodeEntry says which block holds a node's timeline.
@@ -40,10 +58,15 @@ type nodeEntry struct {
 	Block   string `json:"block"`
 }
 
-// Write writes one HTML file that needs nothing else. It holds the findings in
-// result.Report, the writers, and the timeline of every node.
-func Write(w io.Writer, result *replay.Result) error {
-	blocks, err := packResult(result)
+type nodeDocument struct {
+	report.Timeline
+	Why *ask.Why `json:"why"`
+}
+
+// Write writes one HTML file that needs nothing else. It lists the findings in
+// result.Report, and holds all that is known of every node.
+func Write(ctx context.Context, w io.Writer, result *replay.Result, inputs Inputs) error {
+	blocks, err := packResult(ctx, result, inputs)
 	if err != nil {
 		return err
 	}
@@ -56,44 +79,61 @@ func Write(w io.Writer, result *replay.Result) error {
 	})
 }
 
-func packResult(result *replay.Result) ([]block, error) {
-	nodes := []nodeEntry{}
+func packResult(ctx context.Context, result *replay.Result, inputs Inputs) ([]block, error) {
+	c := contents{Report: result.Report, Clusters: []report.ClusterWarnings{}, Repairs: append([]repair.Repair{}, result.Repairs...),
+		Writers: result.Writers, Nodes: []nodeEntry{}, Inputs: inputs}
 	for _, log := range result.Logs {
+		own := report.NewCoverage(map[string]report.Counts{log.Name: result.Report.Coverage.Clusters[log.Name]}, nil)
+		c.Clusters = append(c.Clusters, report.ClusterWarnings{Name: log.Name, Warnings: own.Warnings})
 		for _, node := range log.Nodes() {
-			nodes = append(nodes, nodeEntry{log.Name, node, fmt.Sprint("timelines-", len(nodes)/nodesPerBlock)})
+			c.Nodes = append(c.Nodes, nodeEntry{log.Name, node, fmt.Sprint("timelines-", len(c.Nodes)/nodesPerBlock)})
 		}
 	}
+	blocks, hidden, err := packNodes(ctx, result, c.Nodes)
+	if err != nil {
+		return nil, err
+	}
+	if c.Hidden = hidden; len(hidden) > 0 {
+		// A filtered report must not read as an all-clear to whoever is sent it.
+		note := report.Warning{Code: "filtered", Text: "Filters left " + phrase.Count(len(hidden), "finding") + " out of this report's lists. A node's own view shows all of its findings."}
+		c.Report.Coverage.Warnings = append([]report.Warning{note}, c.Report.Coverage.Warnings...)
+	}
+	pods, err := packPods(ctx, result)
+	if err != nil {
+		return nil, err
+	}
+	first, err := pack("contents", c)
+	return slices.Concat([]block{first}, blocks, pods), cmp.Or(err, ctx.Err())
+}
+
+// packNodes also returns the nodes' findings that the report lacks.
+func packNodes(ctx context.Context, result *replay.Result, nodes []nodeEntry) ([]block, []detect.Finding, error) {
+	listed := map[string]bool{}
+	for i := range result.Report.Findings {
+		listed[result.Report.Findings[i].ID] = true
+	}
 	groups := slices.Collect(slices.Chunk(nodes, nodesPerBlock))
-	blocks := make([]block, len(groups)+1)
+	blocks, hidden := make([]block, len(groups)), make([][]detect.Finding, len(groups))
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
-	var found atomic.Int64
 	for i, group := range groups {
 		work.Go(func() (err error) {
-			timelines := make([]report.Timeline, len(group))
+			timelines := make([]nodeDocument, len(group))
+			var archive *ask.Archive
 			for j, n := range group {
-				timelines[j] = result.Timeline(n.Cluster, n.Node)
-				found.Add(int64(len(timelines[j].Findings)))
-				timelines[j].Findings = nil // The page takes them from the report.
+				if j == 0 || n.Cluster != group[j-1].Cluster {
+					archive = ask.FromReplay(result, n.Cluster)
+				}
+				timelines[j] = nodeDocument{result.Timeline(n.Cluster, n.Node), answer(archive.WhyNode(ctx, n.Node, time.Time{}))}
+				hidden[i] = append(hidden[i], slices.DeleteFunc(timelines[j].Findings, func(f detect.Finding) bool { return listed[f.ID] })...)
+				timelines[j].Findings = nil // The page takes them from the contents.
 			}
-			blocks[i+1], err = pack(group[0].Block, timelines)
+			blocks[i], err = pack(group[0].Block, timelines)
 			return err
 		})
 	}
 	err := work.Wait()
-	if err == nil {
-		blocks[0], err = pack("contents", contents{noteFilters(result.Report, int(found.Load())), result.Writers, nodes})
-	}
-	return blocks, err
-}
-
-// noteFilters keeps a filtered report from reading as an all-clear to whoever is sent it.
-func noteFilters(r report.Report, found int) report.Report {
-	if hidden := found - len(r.Findings); hidden > 0 {
-		note := report.Warning{Code: "filtered", Text: "Filters left " + phrase.Count(hidden, "finding") + " out of this report."}
-		r.Coverage.Warnings = append([]report.Warning{note}, r.Coverage.Warnings...)
-	}
-	return r
+	return blocks, slices.Concat(hidden...), err
 }
 
 func pack[T any](id string, document T) (block, error) {

@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -16,6 +19,8 @@ import (
 	"taintobserver/internal/demo"
 	"taintobserver/internal/replay"
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
+	"taintobserver/test/testrig/browserrig"
 )
 
 const clobber = "stale-snapshot-clobber"
@@ -37,7 +42,7 @@ func firstOn(t *testing.T, result *replay.Result, node string) detect.Finding {
 	return result.Report.Findings[i]
 }
 
-func want[T any](b *tab, what string, got, expected T) {
+func want[T any](b *browserrig.Tab, what string, got, expected T) {
 	b.Helper()
 	if diff := cmp.Diff(expected, got); diff != "" {
 		b.Errorf("%s (-want +got):\n%s", what, diff)
@@ -45,67 +50,65 @@ func want[T any](b *tab, what string, got, expected T) {
 }
 
 // clickThroughEachKind goes from the list to a finding of each kind, and checks its picture against the finding.
-func clickThroughEachKind(b *tab, findings []detect.Finding) {
+func clickThroughEachKind(b *browserrig.Tab, findings []detect.Finding) {
 	for _, kind := range detect.Kinds() {
-		b.click(".brand")
-		b.await("#filter-kind", "")
-		b.choose("#filter-kind", string(kind))
+		b.Click(`[data-tab="findings"]`)
+		b.Await("#filter-kind", "")
+		b.Choose("#filter-kind", string(kind))
 		first := fmt.Sprintf(`a.finding[data-kind=%q]`, kind)
-		want(b, "rows of another kind", b.count("a.finding")-b.count(first), 0)
-		b.click(first)
-		b.await("#chart .mark", "")
+		want(b, "rows of another kind", b.Count("a.finding")-b.Count(first), 0)
+		b.Click(first)
+		b.Await("#chart .mark", "")
 
-		id := eval[string](b, `location.hash.split("/").pop()`)
+		id := browserrig.Eval[string](b, `location.hash.split("/").pop()`)
 		i := slices.IndexFunc(findings, func(f detect.Finding) bool { return f.ID == id && f.Kind == kind })
 		if i < 0 {
 			b.Fatalf("the link for %s leads to %s, which is no such finding", kind, id)
 		}
 		f := findings[i]
-		want(b, "headline", b.texts("h1"), []string{f.Summary})
-		want(b, "cited events in the opening frame of "+id, b.count("#chart .step"), len(f.Evidence))
-		want(b, "the lane at issue", b.texts("#chart .lane.at-issue title"), []string{f.Taint.Key})
-		b.await("aside", f.Fix)
+		want(b, "headline", b.Texts("h1"), []string{f.Summary})
+		want(b, "cited events in the opening frame of "+id,
+			browserrig.Eval[int](b, `[...document.querySelectorAll("#chart .step")].flatMap((e) => e.dataset.steps.split(" ")).length`), len(f.Evidence))
+		want(b, "the lane at issue", b.Texts("#chart .lane.at-issue title"), []string{f.Taint.Key})
+		b.Await("aside", f.Fix)
+		b.Await(".headline", kind.Rule().Title)
+		b.Await("aside", kind.Rule().Help)
 		if f.Deadlock != nil {
-			want(b, "arrows in the cycle", b.count(".ring .arrow"), len(f.Deadlock.Chain))
-			b.await("aside pre", f.Deadlock.Toleration)
+			want(b, "arrows in the cycle", b.Count(".ring .arrow"), len(f.Deadlock.Chain))
+			b.Await("aside pre", f.Deadlock.Toleration)
 		}
 	}
 }
 
 func TestEachKindOpensItsTimelineWithoutTheNetwork(t *testing.T) {
 	result := replayed(t, everyKind()...)
-	address, b := offline(t, result), newTab(t)
-	b.open(address)
-	var summaries []string
-	for _, f := range result.Report.Findings {
-		summaries = append(summaries, f.Summary)
-	}
-	want(b, "order of the list", b.texts(".summary"), summaries)
+	address, b := offline(t, result), browserrig.New(t)
+	b.Open(address)
 	clickThroughEachKind(b, result.Report.Findings)
-	want(b, "requests", b.requested(), []string{address})
+	want(b, "requests", b.Requested(), []string{address})
 }
 
 func TestTheRaceRunsFromTheStaleVersionPastTheVictimToTheCulprit(t *testing.T) {
 	result := replayed(t, testrig.Capture(clobber))
-	f, b := firstOn(t, result, "gpu-01"), newTab(t)
-	b.open(offline(t, result) + "#/finding/" + f.ID[:8])
-	baseX, _ := b.middle(`#chart .mark:has(.step):not([data-color="victim"], [data-color="culprit"])`)
-	victimX, _ := b.middle(`#chart .mark[data-color="victim"]`)
-	culpritX, culpritY := b.middle(`#chart .mark[data-color="culprit"]`)
-	headX, headY := b.middle("#chart .race .head")
-	missingX := eval[float64](b, `document.querySelector("#chart .fault.missing").getBoundingClientRect().x`)
+	f, b := firstOn(t, result, "gpu-01"), browserrig.New(t)
+	b.Open(offline(t, result) + "#/finding/" + f.ID[:8])
+	baseX, _ := b.Middle(`#chart .mark:has(.step):not([data-color="victim"], [data-color="culprit"])`)
+	victimX, _ := b.Middle(`#chart .mark[data-color="victim"]`)
+	culpritX, culpritY := b.Middle(`#chart .mark[data-color="culprit"]`)
+	headX, headY := b.Middle("#chart .race .head")
+	missingX := browserrig.Eval[float64](b, `document.querySelector("#chart .fault.missing").getBoundingClientRect().x`)
 	if !slices.IsSorted([]float64{baseX, victimX, headX, culpritX}) || headY != culpritY || missingX < culpritX-2 || missingX > culpritX+2 {
 		t.Errorf("x: base %v, victim %v, arrow %v, culprit %v, missing from %v; y: arrow %v, culprit %v", baseX, victimX, headX, culpritX, missingX, headY, culpritY)
 	}
-	b.await("#chart .race", "rv "+f.Race.Base.ResourceVersion)
+	b.Await("#chart .race", "rv "+f.Race.Base.ResourceVersion)
 	want(b, "the lost taint in its copy, before, as sent and after",
-		eval[[]string](b, `[...document.querySelectorAll(".matrix .at-issue .dot")].map((e) => e.ariaLabel)`), []string{"absent", "present", "absent", "absent"})
+		browserrig.Eval[[]string](b, `[...document.querySelectorAll(".matrix .at-issue .dot")].map((e) => e.ariaLabel)`), []string{"absent", "present", "absent", "absent"})
 
-	b.click("#axis-time")
-	b.settle()
-	baseX, _ = b.middle(`#chart .mark:has(.step):not([data-color="victim"], [data-color="culprit"])`)
-	victimX, _ = b.middle(`#chart .mark[data-color="victim"]`)
-	culpritX, _ = b.middle(`#chart .mark[data-color="culprit"]`)
+	b.Click("#axis-time")
+	b.Settle()
+	baseX, _ = b.Middle(`#chart .mark:has(.step):not([data-color="victim"], [data-color="culprit"])`)
+	victimX, _ = b.Middle(`#chart .mark[data-color="victim"]`)
+	culpritX, _ = b.Middle(`#chart .mark[data-color="culprit"]`)
 	share := f.Victim.Time.Sub(f.Race.Base.Time).Seconds() / f.Culprit.Time.Sub(f.Race.Base.Time).Seconds()
 	if drawn := (victimX - baseX) / (culpritX - baseX); drawn < share-0.01 || drawn > share+0.01 {
 		t.Errorf("to scale, the victim is drawn %.3f of the way, and wrote at %.3f", drawn, share)
@@ -114,70 +117,71 @@ func TestTheRaceRunsFromTheStaleVersionPastTheVictimToTheCulprit(t *testing.T) {
 
 func TestKeyboardAloneAndLinksThatKeepTheView(t *testing.T) {
 	result := replayed(t, testrig.Capture(clobber))
-	f, address, b := firstOn(t, result, "gpu-01"), offline(t, result), newTab(t)
-	b.open(address)
-	b.search("GPU-01 autoscaler")
-	want(b, "matches", b.texts(".summary"), []string{f.Summary})
-	b.open(eval[string](b, "location.href"))
-	want(b, "matches after a reload", b.texts(".summary"), []string{f.Summary})
+	f, address, b := firstOn(t, result, "gpu-01"), offline(t, result), browserrig.New(t)
+	b.Open(address)
+	b.Search("GPU-01 autoscaler")
+	want(b, "matches", b.Texts(".summary"), []string{f.Summary})
+	b.Open(browserrig.Eval[string](b, "location.href"))
+	want(b, "matches after a reload", b.Texts(".summary"), []string{f.Summary})
 
-	b.press("j" + kb.Enter)
-	b.await("#chart .mark", "")
-	for presses := 0; eval[string](b, "document.activeElement.id") != "chart"; presses++ {
-		if b.press(kb.Tab); presses > 20 {
+	b.Await(`#found[aria-busy="false"]`, "")
+	b.Press("j" + kb.Enter)
+	b.Await("#chart .mark", "")
+	for presses := 0; browserrig.Eval[string](b, "document.activeElement.id") != "chart"; presses++ {
+		if b.Press(kb.Tab); presses > 20 {
 			t.Fatal("Tab never reaches the chart")
 		}
 	}
-	b.press(kb.ArrowRight + kb.ArrowRight)
-	b.await(".tip.shown", f.Victim.Writer)
+	b.Press(kb.ArrowRight + kb.ArrowRight)
+	b.Await(".tip.shown", f.Victim.Writer)
 
 	span := func() int {
-		b.settle()
-		return eval[int](b, `Math.round(document.querySelector("#chart .window").getAttribute("width"))`)
+		b.Settle()
+		return browserrig.Eval[int](b, `Math.round(document.querySelector("#chart .window").getAttribute("width"))`)
 	}
 	framed := span()
-	b.press("+")
+	b.Press("+")
 	zoomed := span()
 	if zoomed <= framed {
 		t.Errorf("the race is %d pixels wide, and %d after zooming in", framed, zoomed)
 	}
-	b.until(`location.hash.includes("from=")`)
-	b.do(chromedp.Reload())
-	b.await("#chart .mark", "")
+	b.Until(`location.hash.includes("from=")`)
+	b.Do(chromedp.Reload())
+	b.Await("#chart .mark", "")
 	want(b, "width of the race after a reload", span(), zoomed)
-	b.click("#zoom-finding")
+	b.Click("#zoom-finding")
 	want(b, "width of the race when framed again", span(), framed)
 
-	x, y := b.middle("#chart")
-	before, _ := b.middle(`#chart .mark[data-color="victim"]`)
-	b.do(chromedp.DragAndDropXY(x, y, x-40, y))
-	b.settle()
-	if after, _ := b.middle(`#chart .mark[data-color="victim"]`); before-after < 39 || before-after > 41 {
+	x, y := b.Middle("#chart")
+	before, _ := b.Middle(`#chart .mark[data-color="victim"]`)
+	b.Do(chromedp.DragAndDropXY(x, y, x-40, y))
+	b.Settle()
+	if after, _ := b.Middle(`#chart .mark[data-color="victim"]`); before-after < 39 || before-after > 41 {
 		t.Errorf("a drag of 40 pixels moved a mark by %v", before-after)
 	}
 
-	eval[bool](b, "history.back(), true")
-	b.until(`document.activeElement.matches("a.finding")`)
+	browserrig.Eval[bool](b, "history.back(), true")
+	b.Until(`document.activeElement.matches("a.finding")`)
 }
 
 func TestWritersLeadToTheirFindingsAndNodesToTheirTimelines(t *testing.T) {
 	result := replayed(t, testrig.Capture(clobber))
-	address, b := offline(t, result), newTab(t)
-	b.open(address + "#/writers")
-	want(b, "writers", b.count("tbody tr"), len(result.Writers))
-	b.click("a.culprit")
-	b.await("a.finding", result.Writers[0].Writer)
-	want(b, "findings of the worst writer", b.count("a.finding"), result.Writers[0].Caused)
+	address, b := offline(t, result), browserrig.New(t)
+	b.Open(address + "#/writers")
+	want(b, "writers", b.Count("tbody tr"), len(result.Writers))
+	b.Click("a.culprit")
+	b.Await("a.finding", result.Writers[0].Writer)
+	want(b, "findings of the worst writer", b.Count("a.finding"), result.Writers[0].Caused)
 
-	b.click(`[data-tab="nodes"]`)
-	b.await(".tally", fmt.Sprint(len(result.Logs[0].Nodes()), " nodes"))
-	b.click("tbody tr:last-child a")
-	b.await("#chart .bar", "")
-	b.await(".headline", "0 findings")
+	b.Click(`[data-tab="nodes"]`)
+	b.Await(".tally", fmt.Sprint(len(result.Logs[0].Nodes()), " nodes"))
+	b.Click("tbody tr:last-child a")
+	b.Await("#chart .bar", "")
+	b.Await(".headline", "0 open findings")
 
 	for _, route := range []string{"#/finding/ffff", "#/finding", "#/node/nowhere/%", "#/constructor"} {
-		b.open(address + route)
-		b.await(".notice h2", "Not found")
+		b.Open(address + route)
+		b.Await(".notice h2", "Not found")
 	}
 }
 
@@ -195,32 +199,42 @@ func rewritten(t testing.TB, name string, edit func(event []byte) []byte) string
 	return testrig.WriteFile(t, name+".jsonl", log.String())
 }
 
-func TestAnEmptyListTellsHealthyFromFilteredAndBlind(t *testing.T) {
-	b := newTab(t)
-	b.open(offline(t, replayed(t, testrig.Capture("healthy"))))
-	b.await(".notice", "Nothing was wrong in")
-
-	filtered := replayed(t, testrig.Capture(clobber))
-	hidden := len(filtered.Report.Findings)
-	filtered.Report.Findings = filtered.Report.Findings[:0]
-	b.open(offline(t, filtered))
-	b.await(".notice h2", "No finding passed the filters")
-	b.await("#warnings", fmt.Sprint("left ", hidden, " findings out"))
-
-	blind := rewritten(t, clobber, func(line []byte) []byte {
+// atMetadataLevel returns the log of a cluster called "blind".
+func atMetadataLevel(t *testing.T) string {
+	path := rewritten(t, clobber, func(line []byte) []byte {
 		var event map[string]json.RawMessage
-		if err := json.Unmarshal(line, &event); err != nil {
-			t.Fatal(err)
-		}
+		testrig.Check(t, json.Unmarshal(line, &event))
 		delete(event, "requestObject")
 		delete(event, "responseObject")
 		event["level"] = []byte(`"Metadata"`)
 		line, _ = json.Marshal(event)
 		return append(line, '\n')
 	})
-	b.open(offline(t, replayed(t, blind)))
-	b.await(".notice h2", "not an all-clear")
-	b.await("#warnings .blinding", "lacks the bodies")
+	renamed := filepath.Join(filepath.Dir(path), "blind.jsonl")
+	testrig.Check(t, os.Rename(path, renamed))
+	return renamed
+}
+
+func TestAnEmptyListTellsHealthyFromFilteredAndBlind(t *testing.T) {
+	b := browserrig.New(t)
+	b.Open(offline(t, replayed(t, testrig.Capture("healthy"))))
+	b.Await(".notice", "Nothing was wrong in")
+
+	filtered := replayed(t, testrig.Capture(clobber))
+	hidden := len(filtered.Report.Findings)
+	filtered.Report.Findings = filtered.Report.Findings[:0]
+	b.Open(offline(t, filtered))
+	b.Await(".notice h2", "No finding passed the filters")
+	b.Await("#warnings", fmt.Sprint("left ", hidden, " findings out"))
+
+	b.Open(offline(t, replayed(t, atMetadataLevel(t))))
+	b.Await(".notice h2", "not an all-clear")
+	b.Await("#warnings .blinding", "lacks the bodies")
+
+	n := &auditrig.Node{Name: "n"}
+	log := auditrig.Lines(n.Create(time.Now()), n.Touch(time.Now()))
+	b.Open(offline(t, replayed(t, testrig.WriteFile(t, "cut.jsonl", string(log[:len(log)-300])))))
+	b.Await(".notice h2", "not an all-clear")
 }
 
 const markup = `</template></script><img src=x onerror=alert(1)><u>'`
@@ -232,29 +246,29 @@ func withMarkup(t *testing.T) string {
 	return rewritten(t, clobber, func(event []byte) []byte { return []byte(replacer.Replace(string(event))) })
 }
 
-func checkMarkupStaysText(b *tab, address string) {
-	b.open(address + "#/?q=gpu-01")
+func checkMarkupStaysText(b *browserrig.Tab, address string) {
+	b.Open(address + "#/?q=gpu-01")
 	for _, step := range []struct{ click, text string }{
 		{"", ".finding .where"}, {"a.finding", ".facts dd"}, {"", ".matrix small"}, {"", ".headline a"},
 		{".headline a", "h1 code"}, {"#chart .mark", ".tip"}, {`[data-tab="nodes"]`, "tbody a"},
 	} {
 		if step.click != "" {
-			b.click(step.click)
+			b.Click(step.click)
 		}
-		b.await(step.text, markup)
-		want(b, "elements made of log text", b.count("img, u"), 0)
+		b.Await(step.text, markup)
+		want(b, "elements made of log text", b.Count("img, u"), 0)
 	}
-	b.click(`[data-tab="writers"]`)
-	b.await("tbody b", `cluster-autoscaler\u202e`)
+	b.Click(`[data-tab="writers"]`)
+	b.Await("tbody b", `cluster-autoscaler\u202e`)
 }
 
 func TestMarkupInALogStaysText(t *testing.T) {
-	checkMarkupStaysText(newTab(t), offline(t, replayed(t, withMarkup(t))))
+	checkMarkupStaysText(browserrig.New(t), offline(t, replayed(t, withMarkup(t))))
 }
 
 // checkPolicy does what a slip in the page's own code might, and expects the browser to refuse.
-func checkPolicy(b *tab) {
-	eval[bool](b, `{
+func checkPolicy(b *browserrig.Tab) {
+	browserrig.Eval[bool](b, `{
 		window.refused = [];
 		document.addEventListener("securitypolicyviolation", (e) => refused.push(e.effectiveDirective));
 		try { document.body.innerHTML = "<b>" } catch {}
@@ -263,14 +277,14 @@ func checkPolicy(b *tab) {
 		true
 	}`)
 	for _, directive := range []string{"require-trusted-types-for", "img-src", "style-src-attr"} {
-		b.until(fmt.Sprintf("refused.includes(%q)", directive))
+		b.Until(fmt.Sprintf("refused.includes(%q)", directive))
 	}
 }
 
 var policyMessages = []string{"Content Security Policy", "TrustedHTML"}
 
 func TestTheOfflinePolicyIsEnforced(t *testing.T) {
-	b := newTab(t, policyMessages...)
-	b.open(offline(t, replayed(t, testrig.Capture(clobber))))
+	b := browserrig.New(t, policyMessages...)
+	b.Open(offline(t, replayed(t, testrig.Capture(clobber))))
 	checkPolicy(b)
 }

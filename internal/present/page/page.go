@@ -5,9 +5,12 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"html/template"
 	"io/fs"
 	"strings"
+
+	"taintobserver/detect"
 )
 
 //go:embed assets
@@ -21,6 +24,12 @@ type shellData struct {
 	Style  template.CSS
 	Script template.JS
 	Blocks []block
+}
+
+// Rules gives the page each kind's title and help, as JSON.
+func (shellData) Rules() (string, error) {
+	rules, err := json.Marshal(detect.Rules())
+	return string(rules), err
 }
 
 // lockdown forbids everything that a policy does not then allow, and every way of turning a string into markup.

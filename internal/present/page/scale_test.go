@@ -10,6 +10,7 @@ import (
 
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
+	"taintobserver/test/testrig/browserrig"
 )
 
 // largeFleet writes the log of 5,000 nodes that each suffer two lost updates.
@@ -28,21 +29,24 @@ func largeFleet(t testing.TB) string {
 }
 
 func TestALargeFleetIsDrawnAPageAtATime(t *testing.T) {
-	result, b := replayed(t, largeFleet(t)), newTab(t)
+	result, b := replayed(t, largeFleet(t)), browserrig.New(t)
 	findings := result.Report.Findings
-	b.open(offline(t, result))
-	b.await(".tally", "10,000 findings on 5,000 nodes")
-	want(b, "rows", b.count("a.finding"), 100)
-	b.click("#page-Next")
-	b.await(".pager", "101–200 of")
-	want(b, "first row of the second page", eval[string](b, `document.querySelector("a.finding").hash`), "#/finding/"+findings[100].ID)
+	b.Open(offline(t, result))
+	b.Await(".incident", "5,000 nodes still broken")
+	b.Await(".incident pre", "observer repair")
+	b.Click(`[data-tab="findings"]`)
+	b.Await(".pager", "1–100 of 10,000")
+	want(b, "rows", b.Count("a.finding"), 100)
+	b.Click("#page-Next")
+	b.Await(".pager", "101–200 of")
+	want(b, "first row of the second page", b.Texts(".finding .where")[0], "node-4899")
 
 	last := findings[len(findings)-1]
-	b.search(last.ID)
-	want(b, "matches", b.texts(".summary"), []string{last.Summary})
-	b.click("a.finding")
-	b.await("#chart .step", "")
-	b.await(".headline", last.Node)
+	b.Search(last.ID)
+	want(b, "matches", b.Texts(".summary"), []string{last.Summary})
+	b.Click("a.finding")
+	b.Await("#chart .step", "")
+	b.Await(".headline", last.Node)
 }
 
 // BenchmarkLargeFleet times what a user waits for, up to the frame that shows it.
@@ -63,9 +67,9 @@ func BenchmarkLargeFleet(b *testing.B) {
 }
 
 func browse(b *testing.B, address string) {
-	page := newTab(b)
+	page := browserrig.New(b)
 	timed := func(action, shown string) float64 {
-		return eval[float64](page, fmt.Sprintf(`new Promise((done) => {
+		return browserrig.Eval[float64](page, fmt.Sprintf(`new Promise((done) => {
 			const began = performance.now();
 			%s;
 			const check = () => (document.querySelector(%q) ? setTimeout(() => done(performance.now() - began)) : requestAnimationFrame(check));
@@ -74,10 +78,10 @@ func browse(b *testing.B, address string) {
 	}
 	totals := map[string]float64{}
 	for b.Loop() {
-		page.open(address)
-		page.await(".tally", "10,000 findings")
-		page.settle()
-		totals["ms/open"] += eval[float64](page, "performance.now()")
+		page.Open(address)
+		page.Await(".incident", "5,000 open, 5,000 closed")
+		page.Settle()
+		totals["ms/open"] += browserrig.Eval[float64](page, "performance.now()")
 		totals["ms/search"] += timed(`search.value = "erased"; search.dispatchEvent(new Event("input"))`, "a.finding")
 		totals["ms/finding"] += timed(`document.querySelector("a.finding").click()`, "#chart .mark")
 		totals["ms/zoom"] += timed(`document.querySelector("#zoom-all").click()`, "#chart .mark")

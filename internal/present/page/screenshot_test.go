@@ -11,15 +11,30 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/browserrig"
 )
 
 var screenshots = flag.String("screenshots", "", "`folder` in which to save a picture of each view, light and dark")
+
+// cutWords finds the words that wrap in their middle. A command may.
+const cutWords = `{
+	const cut = [], range = new Range(), texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT);
+	for (let text; (text = texts.nextNode()); ) {
+		if (text.parentElement.closest("pre, svg, script")) continue;
+		for (const word of text.data.matchAll(/[a-z]{2,}/gi)) {
+			range.setStart(text, word.index);
+			range.setEnd(text, word.index + word[0].length);
+			if (range.getClientRects().length > 1) cut.push(word[0]);
+		}
+	}
+	cut
+}`
 
 // TestEveryViewFitsItsWindow also draws the pictures for the docs, when -screenshots is given.
 func TestEveryViewFitsItsWindow(t *testing.T) {
 	result := replayed(t, testrig.Captures(t)...)
 	views := map[string]string{
-		"findings": "#/", "writers": "#/writers", "nodes": "#/nodes", "coverage": "#/coverage",
+		"clusters": "#/", "incidents": "#/?cluster=real-skyhook", "incidents-many": "#/?cluster=other-races", "search": "#/?q=gpu-07", "findings": "#/findings", "writers": "#/writers", "nodes": "#/nodes", "coverage": "#/coverage",
 		"node": "#/node/other-races/edge-05",
 	}
 	for _, f := range result.Report.Findings {
@@ -37,37 +52,32 @@ func TestEveryViewFitsItsWindow(t *testing.T) {
 			views[name] = "#/finding/" + f.ID
 		}
 	}
-	address, b := offline(t, result), newTab(t)
+	address, b := offline(t, result), browserrig.New(t)
 	for name, route := range views {
-		b.open(address + route)
+		b.Open(address + route)
 		for _, look := range []struct {
 			name, scheme  string
 			width, height int64
-		}{{"", "light", 1480, 780}, {"-dark", "dark", 1480, 780}, {"-narrow", "light", 420, 1400}} {
-			b.do(chromedp.EmulateViewport(look.width, look.height))
+		}{{"", "light", 1480, 780}, {"-dark", "dark", 1480, 780}, {"-narrow", "light", 390, 1400}, {"-narrow-dark", "dark", 390, 1400}} {
+			b.Resize(look.width, look.height)
 			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}}
-			if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
+			if _, err := chromedp.Call(b.Ctx, emulation.SetEmulatedMedia, media); err != nil {
 				t.Fatal(err)
 			}
-			b.settle()
-			if excess := eval[int](b, "document.documentElement.scrollWidth - innerWidth"); excess > 0 {
+			b.Settle()
+			if excess := browserrig.Eval[int](b, "document.documentElement.scrollWidth - innerWidth"); excess > 0 {
 				t.Errorf("%s is %d pixels wider than a window of %d", name, excess, look.width)
 			}
-			if dark := eval[bool](b, `parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128`); dark != (look.scheme == "dark") {
+			want(b, "words of "+name+" that are cut in two", browserrig.Eval[[]string](b, cutWords), []string{})
+			if dark := browserrig.Eval[bool](b, `parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 128`); dark != (look.scheme == "dark") {
 				t.Errorf("%s does not follow the %s scheme", name, look.scheme)
 			}
 			if *screenshots == "" {
 				continue
 			}
-			if err := os.WriteFile(filepath.Join(*screenshots, name+look.name+".png"), run(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(*screenshots, name+look.name+".png"), browserrig.Run(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
 				t.Fatal(err)
 			}
 		}
 	}
-}
-
-// settle waits until what was asked for is drawn.
-func (b *tab) settle() {
-	b.Helper()
-	eval[bool](b, "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(() => done(true))))")
 }

@@ -59,6 +59,12 @@ type Warning struct {
 	Text string `json:"text"`
 }
 
+// ClusterWarnings are the warnings about one cluster alone.
+type ClusterWarnings struct {
+	Name     string    `json:"name"`
+	Warnings []Warning `json:"warnings"`
+}
+
 // Timeline is everything known of one node name.
 type Timeline struct {
 	Cluster string `json:"cluster"`

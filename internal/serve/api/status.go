@@ -78,6 +78,10 @@ func (a *API) coverageOf(r request, clusters []string) (report.Coverage, error) 
 	if err != nil {
 		return report.Coverage{}, err
 	}
+	return coverageOfStream(&status), nil
+}
+
+func coverageOfStream(status *live.Status) report.Coverage {
 	counts := map[string]report.Counts{}
 	for _, c := range status.Clusters {
 		judged := c.Summary.Coverage
@@ -89,8 +93,8 @@ func (a *API) coverageOf(r request, clusters []string) (report.Coverage, error) 
 		}
 	}
 	coverage := report.NewCoverage(counts, status.Problems)
-	coverage.Warnings = append(streamWarnings(&status), coverage.Warnings...)
-	return coverage, nil
+	coverage.Warnings = append(streamWarnings(status), coverage.Warnings...)
+	return coverage
 }
 
 // streamWarnings keep a stream that is not being judged from passing for a healthy one.

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,6 +22,8 @@ type Cluster struct {
 	CA     *testrig.KeyPair
 	t      testing.TB
 	tokens map[string]string
+	// kubeconfig is written on first use.
+	kubeconfig string
 }
 
 // Start gives the apiserver the flags, and a token for "admin" and each of the users.
@@ -55,4 +60,22 @@ func Start(t testing.TB, users []string, flags ...string) *Cluster {
 // As returns the apiserver as one of the users reaches it.
 func (c *Cluster) As(user string) serverig.Endpoint {
 	return serverig.Endpoint{T: c.t, URL: c.URL, Token: c.tokens[user], Client: c.CA.Client()}
+}
+
+// Shell runs a command line in which kubectl reaches the apiserver as "admin". It returns the output with the errors.
+func (c *Cluster) Shell(line string) (string, error) {
+	c.t.Helper()
+	testrig.Program(c.t, "kubectl")
+	if c.kubeconfig == "" {
+		c.kubeconfig = testrig.WriteFile(c.t, "kubeconfig", fmt.Sprintf(`
+current-context: test
+contexts: [{name: test, context: {cluster: test, user: admin}}]
+clusters: [{name: test, cluster: {server: %q, certificate-authority: %q}}]
+users: [{name: admin, user: {token: %q}}]
+`, c.URL, c.CA.CertFile, c.tokens["admin"]))
+	}
+	cmd := exec.CommandContext(c.t.Context(), "sh", "-e", "-c", line)
+	cmd.Env = append(os.Environ(), "KUBECONFIG="+c.kubeconfig, "KUBECACHEDIR="+filepath.Dir(c.kubeconfig))
+	out, err := cmd.CombinedOutput()
+	return string(out), err
 }

@@ -2,48 +2,51 @@
 
 const AXIS_HEIGHT = 46;
 const ROW_HEIGHT = 44;
+// In a narrow chart a row's name stands above the row, and takes this much more height.
+const NAME_HEIGHT = 20;
+const NARROW = 560;
 const SECTION_GAP = 10;
 const BAR_HEIGHT = 22;
 const CHARACTER_WIDTH = 7.3;
 const TICK_ROOM = 92;
-// Like marks in one row that are closer than this many pixels are drawn as one.
-const MARK_ROOM = 4;
+// Like marks in one row that are closer than this many pixels are drawn as one, with their count.
+const MARK_ROOM = 13;
 // Past this many marks, only the stems of findings stand out.
 const CROWD = 30;
 
 function gutterWidth(width) {
-  return Math.round(Math.min(250, width * 0.3));
+  return width < NARROW ? 8 : Math.round(Math.min(250, width * 0.3));
 }
 
-// layOut gives a y to every row that has been in view. Rows are kept in seen, so that they do not jump while zooming.
-function layOut(model, from, to, seen) {
-  const events = model.events.filter((e) => e.t >= from && e.t <= to);
-  const overlaps = (span) => span.to >= from && span.from <= to;
-  for (const e of events) {
+// layOut gives a y to the rows that are in view, and to those of the opening frame. It depends on nothing else, so a link gives the same picture.
+function layOut(model, from, to, narrow) {
+  const seen = new Set();
+  const within = (start, end) => (span) => span.to >= start && span.from <= end;
+  const overlaps = within(from, to);
+  const matters = (span) => overlaps(span) || within(...model.frame)(span);
+  for (const e of model.events.filter((e) => matters({ from: e.t, to: e.t }))) {
     seen.add(isPodEvent(e) ? "pods" : "writer " + e.row);
     e.changes?.forEach((c) => seen.add("lane " + taintId(c.taint)));
   }
-  for (const lane of model.lanes) {
-    if (lane.bars.some(overlaps) || lane.faults.some(overlaps)) seen.add("lane " + lane.id);
-  }
+  const above = narrow ? NAME_HEIGHT : 0;
   let bottom = AXIS_HEIGHT;
-  const nextRow = () => (bottom += ROW_HEIGHT) - ROW_HEIGHT / 2;
+  const nextRow = () => (bottom += ROW_HEIGHT + above) - ROW_HEIGHT / 2;
   const writerY = new Map(model.writers.filter((w) => seen.has("writer " + w)).map((w) => [w, nextRow() + 5]));
   const divide = (bottom += SECTION_GAP);
-  const lanes = model.lanes.filter((lane) => seen.has("lane " + lane.id));
+  const lanes = model.lanes.filter((lane) => seen.has("lane " + lane.id) || lane.bars.some(matters) || lane.faults.some(matters) || lane.id === (model.finding && taintId(model.finding.taint)));
   const laneY = new Map(lanes.map((lane) => [lane.id, nextRow()]));
   const podY = seen.has("pods") ? nextRow() : null;
   const y = (e) => (isPodEvent(e) ? podY : writerY.get(e.row) ?? divide);
-  return { events, overlaps, writerY, lanes, laneY, podY, divide, y, height: bottom + 4 };
+  return { events: model.events.filter((e) => e.t >= from && e.t <= to), narrow, overlaps, writerY, lanes, laneY, podY, divide, y, height: bottom + 4 };
 }
 
 // drawChart returns the SVG's children, its height, and where each drawn mark is.
-function drawChart(model, scale, [low, high], width, seen) {
+function drawChart(model, scale, [low, high], width) {
   const left = gutterWidth(width);
   const [from, to] = [scale.time(low), scale.time(high)];
   // Browsers misdraw shapes that reach far outside the picture.
   const x = (t) => Math.max(-width, Math.min(2 * width, left + ((scale.position(t) - low) / (high - low)) * (width - left)));
-  const plot = { ...layOut(model, from, to, seen), model, x, left, width };
+  const plot = { ...layOut(model, from, to, width < NARROW), model, x, left, width };
   const marks = thinMarks(plot);
   plot.clearing = clearingBetween(marks, plot);
   const children = [
@@ -58,17 +61,20 @@ function drawChart(model, scale, [low, high], width, seen) {
       marks.map((mark) => drawStem(plot, mark, marks.length > CROWD)),
       marks.map((mark) => drawMark(plot, mark)),
       drawCaptions(plot)),
+    drawNames(plot),
   ];
   return { children, height: plot.height, marks };
 }
 
 function thinMarks({ events, x, y }) {
   const lastInRow = new Map();
-  return events.map((event) => ({ event, x: x(event.t), y: y(event) })).filter((mark) => {
+  return events.map((event) => ({ event, x: x(event.t), y: y(event), count: event.repeats ?? 1 })).filter((mark) => {
     const row = `${mark.y} ${mark.event.type}`;
-    const crowded = mark.x - (lastInRow.get(row) ?? -Infinity) < MARK_ROOM;
-    if (!crowded) lastInRow.set(row, mark.x);
-    return !crowded || mark.event.steps.length > 0 || mark.event.findings;
+    const last = lastInRow.get(row);
+    if (mark.event.steps.length > 0 || mark.event.findings) return true;
+    if (last && mark.x - last.x < MARK_ROOM) return !(last.count += mark.count);
+    lastInRow.set(row, mark);
+    return true;
   }).sort((a, b) => a.event.steps.length - b.event.steps.length);
 }
 
@@ -83,29 +89,37 @@ function clearingBetween(marks, { laneY, left, width }) {
   };
 }
 
-function drawRows({ model, writerY, lanes, laneY, podY, divide, left, width, height }) {
-  const room = Math.floor((left - 22) / CHARACTER_WIDTH);
-  const label = (classes, y, name, note) => svg(`g.label.${classes}`, null, svg("title", null, name),
-    svg("text.name", { x: 16, y: note ? y - 2 : y + 4 }, elide(name, room)), note && svg("text.note", { x: 16, y: y + 12 }, note));
-  const { finding } = model;
-  const roleOf = (writer) => ["culprit", "victim"].filter((role) => finding?.[role]?.writer === writer).join(" and ");
+function drawRows({ writerY, divide, left, width, height }) {
   return [
     svg("rect.taint-area", { y: divide, width, height: height - divide }),
-    [...writerY].map(([writer, y]) => svg("g", { "data-color": model.colorOf(writer) }, svg("line.rail", { x1: left, x2: width, y1: y, y2: y }), label("writer", y, writer, roleOf(writer)))),
-    lanes.map((lane) => label(finding && lane.id === taintId(finding.taint) ? "lane.at-issue" : "lane", laneY.get(lane.id), lane.key, lane.effect)),
-    podY && label("pods", podY, "Pods", "bound or evicted"),
+    [...writerY.values()].map((y) => svg("line.rail", { x1: left, x2: width, y1: y, y2: y })),
+  ];
+}
+
+function drawNames({ model, narrow, writerY, lanes, laneY, podY, left, width }) {
+  const label = (classes, y, name, note, names) => {
+    const shorten = elideApart(names, Math.floor((narrow ? width - 24 - note.length * 6 : left - 22) / CHARACTER_WIDTH));
+    const lines = narrow
+      ? svg("text", { x: 8, y: y - (classes === "writer" ? 31 : 18) }, svg("tspan.name", null, shorten(name)), svg("tspan.note", { dx: 6 }, note))
+      : [svg("text.name", { x: 16, y: note ? y - 2 : y + 4 }, shorten(name)), note && svg("text.note", { x: 16, y: y + 12 }, note)];
+    return svg(`g.label.${classes}`, null, svg("title", null, name), lines);
+  };
+  const { finding } = model;
+  const roleOf = (writer) => ["culprit", "victim"].filter((role) => finding?.[role]?.writer === writer).join(" and ");
+  const keys = lanes.map((lane) => lane.key);
+  return [
+    [...writerY].map(([writer, y]) => svg("g", { "data-color": model.colorOf(writer) }, label("writer", y, writer, roleOf(writer), model.writers))),
+    lanes.map((lane) => label(finding && lane.id === taintId(finding.taint) ? "lane.at-issue" : "lane", laneY.get(lane.id), lane.key, isCordon(lane) ? "cordoned" : lane.effect, keys)),
+    podY && label("pods", podY, "Pods", "bound or evicted", []),
   ];
 }
 
 function drawAxis({ model, x, left, width, height }, scale, from, to) {
   const ticks = scale.ticks(from, to, (width - left) / (TICK_ROOM + 10)).map((tick) => ({ ...tick, x: x(tick.t) }));
-  const parts = [];
-  let labelled = left - TICK_ROOM / 2 - 6;
+  const middle = { t: (from + to) / 2, x: x((from + to) / 2), label: clock((from + to) / 2, 3) };
+  const parts = axisLabels(ticks.length ? ticks : [middle], left, width, model.severalDays).map((label) => [
+    svg("text.tick.time", { x: label.middle, y: 16 }, label.text), svg("line.grid", { x1: label.x, x2: label.x, y1: 22, y2: height })]);
   ticks.forEach((tick, i) => {
-    if (tick.x - labelled >= TICK_ROOM && tick.x < width - TICK_ROOM / 2 + 6) {
-      labelled = tick.x;
-      parts.push(svg("text.tick", { x: tick.x, y: 16 }, tick.label), svg("line.grid", { x1: tick.x, x2: tick.x, y1: 22, y2: height }));
-    }
     const before = ticks[i - 1];
     const pause = scale.showsPauses && before && duration(tick.t - before.t);
     if (pause && tick.x - before.x > pause.length * 6.5 + 12) {
@@ -143,11 +157,21 @@ function drawLane({ model, laneY, overlaps, x, clearing }, lane) {
 function drawStem({ model, laneY }, { event, x, y }, crowded) {
   const targets = (event.changes ?? []).map((change) => ({ change, y: laneY.get(taintId(change.taint)) }));
   if (targets.length === 0 || event.type === "baseline") return null;
-  const sign = { added: "M-3.5 0h7M0-3.5v7", removed: "M-3.5 0h7", altered: "M-4 1q2-4 4-1t4-1" };
   const aside = model.finding ? event.steps.length === 0 : crowded && !event.findings;
   return svg(`g.stem.${event.type === "rejected" ? "tried" : ""}.${aside ? "aside" : ""}`, { "data-color": model.colorOf(event.row) },
     svg("line", { x1: x, x2: x, y1: y, y2: Math.max(...targets.map((target) => target.y)) }),
-    targets.map((target) => svg("g", { transform: `translate(${x} ${target.y})` }, svg("circle", { r: 7.5 }), svg("path", { d: sign[target.change.op] }))));
+    targets.map((target) => svg("g", { transform: `translate(${x} ${target.y})` }, target.change.op === "duplicated" && secondCopy(model), changeSign(target.change.op))));
+}
+
+const CHANGE_SHAPES = { added: "M-3.5 0h7M0-3.5v7", removed: "M-3.5 0h7", altered: "M-4 1q2-4 4-1t4-1", duplicated: "M-4-4h5v5h-5zM-1 4h5v-5" };
+
+function changeSign(op) {
+  return [svg("circle", { r: 7.5 }), svg("path", { d: CHANGE_SHAPES[op], "data-op": op })];
+}
+
+// secondCopy is the bar that a refused list would have laid over the one that is there.
+function secondCopy(model) {
+  return model.finding && [svg("rect.copy", { x: 0, y: -3, width: 104, height: BAR_HEIGHT, rx: 4 }), svg("text.copy", { x: 14, y: 12 }, "second copy")];
 }
 
 const MARK_SHAPES = {
@@ -165,18 +189,12 @@ function markShape(type) {
   return svg(`path.shape.${shape}`, { d: MARK_SHAPES[shape] });
 }
 
-function drawMark({ model }, { event, x, y }) {
+function drawMark({ model }, { event, x, y, count }) {
   if (event.type === "baseline" && !event.steps.length) return null;
   const hollow = event.type === "rejected" || event.type === "cited";
-  const flagged = !model.finding && model.findingsAt(event).length > 0;
+  const [flagged] = model.finding ? [] : urgentFirst(model.findingsAt(event));
   return svg("g.mark", { transform: `translate(${x} ${y})`, "data-color": model.colorOf(event.row), "data-type": event.type },
-    event.steps.length ? svg(`g.step.${hollow ? "hollow" : ""}`, null, svg("circle", { r: 11 }), svg("text", { y: 4 }, event.steps[0])) : markShape(event.type),
-    flagged && [svg("circle.flag", { r: 10 }), svg("text.caption.alarm.centered", { y: -14 }, "!")]);
-}
-
-function chartLegend(model) {
-  const types = new Set(model.events.map((e) => (e.type === "hole" || e.type === "unattributed" ? "unknown" : e.type)));
-  const names = { written: "write", created: "node created", deleted: "node deleted", rejected: "refused", bound: "pod bound", evicted: "pod evicted", unknown: "not in the log" };
-  const entry = ([type, name]) => html("span", null, svg("svg", { viewBox: "-8 -8 16 16", "aria-hidden": "true" }, markShape(type)), name);
-  return html("span.legend", { "data-color": "nobody" }, Object.entries(names).filter(([type]) => types.has(type)).map(entry));
+    event.steps.length ? svg(`g.step.${hollow ? "hollow" : ""}`, { "data-steps": event.steps.join(" ") }, svg("circle", { r: 11 }), svg(`text.${event.steps.length > 1 ? "several" : ""}`, { y: 4 }, event.steps.slice(0, 2).join(","))) : markShape(event.type),
+    count > 1 && svg("text.caption.repeats", event.repeats ? { x: 14, y: 4 } : { x: -6, y: 17, "data-merged": true }, (event.repeats ? "×" : "") + number(count)),
+    flagged && svg("a", { href: findingLink(flagged.id), tabindex: -1 }, svg("circle.flag", { r: 10 }), svg("circle.reach", { cy: -16, r: 11 }), svg("text.caption.alarm.centered", { y: -14 }, "!")));
 }

@@ -8,20 +8,22 @@ function isPodEvent(e) {
 }
 
 function chartModel(timeline, finding) {
-  const lives = timeline.lives.map((life) => life.entries.map((e) => ({ ...e, t: instant(e.time), uid: life.uid, steps: [] })));
-  const events = lives.flat();
-  if (finding) cite(events, finding);
-  events.sort((a, b) => a.t - b.t);
-  for (const e of events) e.row = isPodEvent(e) || (e.type === "baseline" && !e.writer) ? null : e.writer || NOBODY;
+  const lives = timeline.lives.map((life) => life.entries.map((e) => ({ ...e, changes: changesWithCopies(e), t: instant(e.time), uid: life.uid, steps: [] })));
+  const unfolded = lives.flat();
+  if (finding) cite(unfolded, finding);
+  unfolded.sort((a, b) => a.t - b.t);
+  for (const e of unfolded) e.row = isPodEvent(e) || (e.type === "baseline" && !e.writer) ? null : e.writer || NOBODY;
+  const events = foldRuns(unfolded);
 
-  const end = Math.max(instant(timeline.end), events.at(-1)?.t ?? 0);
+  const end = Math.max(instant(timeline.end), unfolded.at(-1)?.t ?? 0);
+  const severalDays = day(events[0]?.t ?? end) !== day(end);
   const lifeEnds = lives.map((life, i) => life.find((e) => e.type === "deleted")?.t ?? lives[i + 1]?.[0]?.t ?? end);
   const lanes = new Map();
   const laneOf = (taint) => {
     if (!lanes.has(taintId(taint))) lanes.set(taintId(taint), { id: taintId(taint), key: taint.key, effect: taint.effect, bars: [], faults: [] });
     return lanes.get(taintId(taint));
   };
-  lives.forEach((life, i) => addBars(life, lifeEnds[i], laneOf));
+  lives.forEach((life, i) => addBars(life, lifeEnds[i], i === lives.length - 1, laneOf));
   for (const e of events) e.changes?.forEach((c) => laneOf(c.taint));
   for (const f of finding ? [finding] : timeline.findings) {
     const i = timeline.lives.findIndex((life) => life.uid === f.nodeUID);
@@ -34,7 +36,8 @@ function chartModel(timeline, finding) {
   const writers = [...new Set(events.map((e) => e.row).filter(Boolean))].sort((a, b) => isCulprit(a) - isCulprit(b));
   const known = new Map(timeline.findings.map((f) => [f.id, f]));
   return {
-    node: timeline.node, finding, events, end, writers, lanes: [...lanes.values()],
+    node: timeline.node, finding, events, unfolded, end, severalDays, writers, lanes: [...lanes.values()],
+    moment: (t, decimals) => (severalDays ? day(t).slice(5) + " " : "") + clock(t, decimals),
     colorOf: writerColors(writers, finding),
     findingsAt: (event) => (event.findings ?? []).map((id) => known.get(id)).filter(Boolean),
     frame: finding ? frameOf(finding, events, lanes.get(taintId(finding.taint)).faults[0]) : [events[0]?.t, end],
@@ -55,18 +58,18 @@ function cite(events, finding) {
   });
 }
 
-function addBars(life, end, laneOf) {
+function addBars(life, end, isLast, laneOf) {
   const open = new Map();
   for (const e of life) {
     if (isPodEvent(e) || e.type === "rejected") continue;
-    const taints = e.type === "deleted" ? [] : e.taints ?? [];
+    const taints = e.type === "deleted" ? [] : [...(e.taints ?? []), ...(e.cordoned ? [CORDON] : [])];
     for (const [id, bar] of open) {
       if (taints.some((taint) => sameTaint(taint, bar.taint))) continue;
-      bar.to = e.t;
+      Object.assign(bar, { to: e.t, on: false });
       open.delete(id);
     }
     for (const taint of taints.filter((taint) => !open.has(taintId(taint)))) {
-      const bar = { taint, from: e.t, to: end, writer: e.type === "baseline" ? null : e.writer };
+      const bar = { taint, from: e.t, to: end, on: isLast, writer: e.type === "baseline" ? null : e.writer };
       open.set(taintId(taint), bar);
       laneOf(taint).bars.push(bar);
     }
@@ -79,6 +82,7 @@ function faultOf(f, died) {
   if (f.status === "withdrawn" || (f.race && f.severity === "info")) return null;
   const from = instant(f.time);
   const span = { from, to: Math.max(from, f.resolvedAt ? instant(f.resolvedAt) : died) };
+  if (isCordon(f.taint) && f.change) return { ...span, missing: f.change === "dropped", label: f.change === "dropped" ? "uncordoned" : "cordoned again" };
   switch (f.change ?? f.kind) {
     case "dropped": return { ...span, missing: true, label: "missing" };
     case "resurrected": return { ...span, label: "wrongly back" };

@@ -6,6 +6,11 @@ const RACE_CAPTIONS = {
   altered: { victim: "sets it", culprit: "alters it" },
 };
 
+const CORDON_CAPTIONS = {
+  dropped: { victim: "cordons", culprit: "uncordons" },
+  resurrected: { victim: "uncordons", culprit: "cordons again" },
+};
+
 function drawRace({ model, x, y, writerY, height, clearing }) {
   const race = model.finding?.race;
   const culprit = race?.base && model.finding.culprit && eventOf(model.events, model.finding.culprit);
@@ -29,7 +34,7 @@ function drawRace({ model, x, y, writerY, height, clearing }) {
 function drawCaptions({ model, events, x, y, left, width }) {
   const { finding } = model;
   if (!finding) return null;
-  const roles = RACE_CAPTIONS[finding.change];
+  const roles = (isCordon(finding.taint) ? CORDON_CAPTIONS : RACE_CAPTIONS)[finding.change];
   const base = finding.race?.base;
   const captions = [
     ...["culprit", "victim"].map((role) => roles && finding[role] && [eventOf(events, finding[role]), roles[role]]),

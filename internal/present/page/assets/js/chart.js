@@ -11,7 +11,6 @@ function chart(model) {
   const surface = html("div.surface", {
     id: "chart", tabindex: 0, role: "application", "aria-roledescription": "timeline", "aria-label": `Taints of ${model.node}`, "aria-describedby": "chart-keys",
   }, picture, tip);
-  const seen = new Set();
   let scale, range, marks = [], pinned = null, frameRequest = 0, saveTimer = 0;
 
   function padded([from, to]) {
@@ -41,7 +40,6 @@ function chart(model) {
 
   function reframe() {
     clearTimeout(saveTimer);
-    seen.clear();
     setParams({ from: "", to: "" });
     setRange(padded(model.frame));
   }
@@ -59,7 +57,7 @@ function chart(model) {
 
   function draw() {
     if (!surface.clientWidth) return;
-    const drawn = drawChart(model, scale, range, surface.clientWidth, seen);
+    const drawn = drawChart(model, scale, range, surface.clientWidth);
     marks = drawn.marks;
     picture.setAttribute("height", drawn.height);
     fill(picture, drawn.children);
@@ -69,10 +67,10 @@ function chart(model) {
   function showTip(event) {
     const mark = event && (marks.find((m) => m.event === event) ?? marks.findLast((m) => m.event.row === event.row && m.event.t <= event.t));
     tip.classList.toggle("shown", Boolean(mark));
-    if (!mark) return cursor.remove();
+    if (!mark) return fill(tip), cursor.remove();
     cursor.setAttribute("transform", `translate(${mark.x} ${mark.y})`);
     picture.append(cursor);
-    fill(tip, html("b.line", null, event.writer), html("small", null, clock(event.t, 6), event.resourceVersion && ` · rv ${event.resourceVersion}`),
+    fill(tip, html("b.line", null, event.writer), html("small", null, model.moment(event.t, 6), event.resourceVersion && ` · rv ${event.resourceVersion}`),
       eventLines(event), html("small", null, howWritten(event)), model.findingsAt(event).map((f) => html("span.line.refused", null, f.summary)));
     const fitsRight = mark.x + 22 + tip.offsetWidth < surface.clientWidth;
     tip.style.translate = `${Math.max(0, fitsRight ? mark.x + 22 : mark.x - 22 - tip.offsetWidth)}px ${mark.y - 14}px`;
@@ -94,20 +92,14 @@ function chart(model) {
     return marks.filter((m) => distance(m) < POINTER_REACH).sort((a, b) => distance(a) - distance(b))[0]?.event ?? null;
   }
 
-  let draggedFrom = null;
-  surface.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
-    draggedFrom = event.clientX;
-    surface.setPointerCapture(event.pointerId);
-    showTip((pinned = eventAt(event)));
+  followPointers(surface, {
+    press: (event) => showTip((pinned = eventAt(event))),
+    hover: (event) => showTip(eventAt(event) ?? pinned),
+    drag: (pixels) => pan(pixels / plotWidth()),
+    pinch: (factor, clientX) => zoom(factor, shareAt({ clientX })),
   });
-  surface.addEventListener("lostpointercapture", () => (draggedFrom = null));
+  surface.addEventListener("mounted", draw);
   surface.addEventListener("pointerleave", () => showTip(pinned));
-  surface.addEventListener("pointermove", (event) => {
-    if (draggedFrom === null) return showTip(eventAt(event) ?? pinned);
-    pan((draggedFrom - event.clientX) / plotWidth());
-    draggedFrom = event.clientX;
-  });
   surface.addEventListener("dblclick", (event) => zoom(ZOOM_STEP ** 2, shareAt(event)));
   // A plain wheel is left to scroll the page. A pinch arrives as a wheel with Ctrl.
   surface.addEventListener("wheel", (event) => {
@@ -121,6 +113,7 @@ function chart(model) {
     const action = {
       "+": () => zoom(ZOOM_STEP), "=": () => zoom(ZOOM_STEP), "-": () => zoom(1 / ZOOM_STEP), 0: reframe,
       ArrowLeft: along(-1), ArrowRight: along(1), Escape: () => showTip((pinned = null)),
+      Enter: () => pinned?.findings && (location.hash = findingLink(pinned.findings[0])),
     }[event.key];
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -152,5 +145,5 @@ function chart(model) {
       html("span.group", null, button("zoom-out", "−", () => zoom(1 / ZOOM_STEP), "Zoom out"), button("zoom-in", "+", () => zoom(ZOOM_STEP), "Zoom in")),
       html("span.group", null, model.finding && button("zoom-finding", "Finding", reframe), button("zoom-all", "Whole life", () => move(padded([moments[0], moments.at(-1)]))))),
     surface,
-    html("p.footnote", null, chartLegend(model), html("span", { id: "chart-keys" }, "Times in UTC · drag to pan · + − or Ctrl+wheel to zoom · ← → to step")));
+    html("p.footnote", null, chartLegend(model), html("span", { id: "chart-keys" }, `${model.severalDays ? "Times" : day(model.end) + ", times"} in UTC · drag to pan · pinch, + − or Ctrl+wheel to zoom · ← → to step`)));
 }

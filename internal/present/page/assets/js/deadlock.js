@@ -1,6 +1,6 @@
 // A deadlock's chain, laid out clockwise in two columns.
 
-function deadlockCard({ chain, cycle, alsoBlocked }) {
+function deadlockCard({ chain, cycle, alsoBlocked, alsoBlockedCount }) {
   // A ring of two columns closes only with an even number of links. Otherwise the first link is shown again.
   const closes = cycle && chain.length % 2 === 0;
   const links = cycle && !closes ? [...chain, { name: chain[0].name }] : chain;
@@ -16,7 +16,7 @@ function deadlockCard({ chain, cycle, alsoBlocked }) {
   const parts = links.map(({ name, text }, i) => {
     const isTaint = /:(NoSchedule|NoExecute|PreferNoSchedule)$/.test(name);
     const from = cellOf(i);
-    const box = place(html(`div.link.${isTaint ? "taint" : "program"}`, null, html("small", null, isTaint ? "taint" : "program"), code(name.split(/(?<=\/)/).map((part) => html("span", null, part)))), from);
+    const box = place(html(`div.link.${isTaint ? "taint" : "program"}`, null, html("small", null, isTaint ? "taint" : "program"), code(name)), from);
     if (i === links.length - 1 && !closes) return fill(box, [...box.children], html("small", null, text));
     const to = cellOf((i + 1) % links.length);
     const direction = from.row === to.row ? (from.column < to.column ? "right" : "left") : from.row < to.row ? "down" : "up";
@@ -24,5 +24,5 @@ function deadlockCard({ chain, cycle, alsoBlocked }) {
   });
   return card(cycle ? "The cycle" : "The chain",
     html(`div.ring.${links.length === 2 && closes ? "pair" : ""}`, null, parts),
-    alsoBlocked && html("p.muted", null, "Also kept off the node: ", alsoBlocked.join(", ")));
+    alsoBlocked && html("p.muted", null, "Also kept off the node: ", someOf(alsoBlocked, alsoBlockedCount)));
 }

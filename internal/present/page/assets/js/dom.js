@@ -15,9 +15,16 @@ function isPresent(value) {
 function fill(element, ...children) {
   element.replaceChildren();
   for (const child of children.flat(Infinity).filter(isPresent)) {
-    element.append(child instanceof Node ? child : visible(child));
+    if (child instanceof Node) element.append(child);
+    else element.append(...(element instanceof HTMLElement && !element.matches("pre, option") ? breakable(visible(child)) : [visible(child)]));
   }
   return element;
+}
+
+// breakable lets a long name wrap after its punctuation, so that a narrow window need not cut a word in two.
+function breakable(text) {
+  if (!/\S{20}/.test(text)) return [text];
+  return text.split(/(?<=[/:=_.@])(?=[a-zA-Z]{4})/).flatMap((part, i) => (i ? [document.createElement("wbr"), part] : [part]));
 }
 
 function build(create, selector, attributes, children) {
@@ -67,6 +74,7 @@ function recall(storage, key) {
 
 function remember(storage, key, value) {
   try {
-    window[storage].setItem("taint-observer:" + key, value);
+    if (value) window[storage].setItem("taint-observer:" + key, value);
+    else window[storage].removeItem("taint-observer:" + key);
   } catch {}
 }

@@ -3,10 +3,12 @@
 const REFRESH_INTERVAL = 10e3;
 // A slow server is asked less often: the page waits this many times as long as the answer took.
 const REFRESH_RESTRAINT = 10;
-const WARNINGS_SHOWN = 2;
+const LONGEST_REFRESH_INTERVAL = 60e3;
+const RETRY_INTERVAL = 3e3;
 
 const VIEWS = new Map([
-  ["findings", { tab: "findings", load: loadFindings, draw: findingsView }],
+  ["", { tab: "incidents", load: loadHome, draw: homeView }],
+  ["findings", { tab: "findings", load: loadHome, draw: homeView }],
   ["finding", { tab: "findings", load: loadFinding, draw: findingView }],
   ["nodes", { tab: "nodes", load: loadNodes, draw: nodesView }],
   ["node", { tab: "nodes", load: loadNode, draw: nodeView }],
@@ -16,6 +18,8 @@ const VIEWS = new Map([
 
 function start() {
   const source = byId("contents") ? new FileSource() : new ServerSource();
+  // The last data of each view, which is shown again only while the server is away.
+  const kept = new Map();
   let shown = null;
   let latest = 0;
   let timer = 0;
@@ -29,26 +33,59 @@ function start() {
     if (!refreshing) {
       shown = null;
       markTab(kind?.tab);
+      byId("update").hidden = true;
+      byId("change-token").hidden = !source.token;
       byId("view").setAttribute("aria-busy", "true");
     }
+    if (name === "token" && source.live) return askForToken();
+    let wait = RETRY_INTERVAL;
     try {
       if (!kind) throw new Refusal(404, "The page has no such view.");
-      const data = await kind.load(source, parts, refreshing);
+      const [loaded, clusterWarnings] = await Promise.all([kind.load(source, parts), source.clusterWarnings()]);
       if (turn !== latest) return;
-      const version = source.live && JSON.stringify(data.version);
-      if (!shown) shown = { view: mount(kind.draw(data), !refreshing) };
-      else if (version !== shown.version) keepingPlace(() => (shown.view.update ? shown.view.update(data) : mount(kind.draw(data), false)));
-      shown.version = version;
-      showCoverage(data.coverage, name, source.live);
+      const data = { ...loaded, source, clusterWarnings };
+      kept.set(name, { parts: String(parts), data });
+      showState(data.coverage, source.live);
+      present(kind, data, !refreshing);
+      wait = Math.min(LONGEST_REFRESH_INTERVAL, Math.max(REFRESH_INTERVAL, REFRESH_RESTRAINT * (performance.now() - began)));
     } catch (error) {
       if (turn !== latest) return;
-      if (error.status === 401 || error.status === 403) {
-        shown = null;
-        return askForToken(source, error, () => show(false));
-      }
-      showFailure(error, Boolean(shown), !refreshing);
+      if (error.status === 401 || error.status === 403) return askForToken(error);
+      if (!(error instanceof Refusal)) console.error(error);
+      if (error.isOutage || shown) showOutage(error);
+      else if (kind && error.status === 404) fill(byId("outage"));
+      if (!shown && error.isOutage && kept.get(name)?.parts === String(parts)) present(kind, kept.get(name).data, !refreshing);
+      if (!shown) showFailure(error, !refreshing);
     }
-    if (source.live) timer = setTimeout(refresh, Math.max(REFRESH_INTERVAL, REFRESH_RESTRAINT * (performance.now() - began)));
+    if (source.live) timer = setTimeout(refresh, wait);
+  }
+
+  function present(kind, data, arriving) {
+    const version = source.live && JSON.stringify([data.version, [...data.clusterWarnings].map(([name, list]) => [name, list.map((w) => w.code)])]);
+    function apply() {
+      byId("update").hidden = true;
+      Object.assign(shown, { data, version });
+      keepingPlace(() => (shown.view.update ? shown.view.update(data) : mount(kind.draw(data), false)));
+      warnAbout(data);
+    }
+    if (!shown) {
+      warnAbout(data);
+      shown = { data, version, view: mount(kind.draw(data), arriving) };
+    } else if (version === shown.version) {
+      byId("update").hidden = true;
+    } else if (readerIsBusy(Boolean(shown.view.update))) {
+      offerUpdate(shown.data.findings ?? [], data.findings ?? [], apply);
+      keepingStill(() => warnAbout(data));
+    } else {
+      apply();
+    }
+  }
+
+  function askForToken(refusal) {
+    shown = null;
+    kept.clear();
+    for (const id of ["state", "outage", "warnings"]) fill(byId(id));
+    mount(tokenView({ source, refusal }), true);
   }
 
   function refresh() {
@@ -58,14 +95,14 @@ function start() {
   }
 
   addEventListener("hashchange", () => show(false));
-  // The place in a list is kept with its history entry, for the way back.
   history.scrollRestoration = "manual";
   addEventListener("click", (event) => {
     const anchor = event.target.closest("a[href^='#']");
     if (!anchor) return;
-    history.replaceState({ scrollY, href: anchor.getAttribute("href") }, "");
+    notePlace(anchor);
     if (anchor.href === location.href) show(false);
   });
+  byId("change-token").addEventListener("click", () => (location.hash = tokenLink()));
   addEventListener("keydown", onShortcut);
   setUpTheme();
   show(false);
@@ -74,14 +111,12 @@ function start() {
 function mount({ title, element, ...rest }, arriving) {
   const main = byId("view");
   document.title = `${visible(title)} · Taint Observer`;
-  // Holding the height keeps the scroll position while a chart waits for its first frame.
-  main.style.minHeight = arriving ? "" : main.offsetHeight + "px";
+  const scrolled = scrollY;
   fill(main, element).setAttribute("aria-busy", "false");
-  if (arriving) {
-    const cameFrom = history.state && main.querySelector(`a[href="${CSS.escape(history.state.href)}"]`);
-    (byId("token") ?? cameFrom ?? main).focus({ preventScroll: true });
-    scrollTo(0, cameFrom ? history.state.scrollY : 0);
-  }
+  // A chart needs its width, and the page needs the chart's height before it can scroll back.
+  for (const surface of main.querySelectorAll(".surface")) surface.dispatchEvent(new Event("mounted"));
+  if (arriving) returnToPlace();
+  else scrollTo(0, scrolled);
   return rest;
 }
 
@@ -89,52 +124,33 @@ function markTab(tab) {
   for (const a of byId("tabs").children) a.setAttribute("aria-current", a.dataset.tab === tab ? "page" : "false");
 }
 
-function showCoverage(coverage, viewName, live) {
-  const span = coverage.to && `, ${live ? "the last at" : dateTime(coverage.from) + " to"} ${dateTime(coverage.to)} UTC`;
+function showState(coverage, live) {
+  const span = coverage.to && `, ${live || !coverage.from ? "the last at" : dateTime(coverage.from) + " to"} ${dateTime(coverage.to)} UTC`;
   fill(byId("state"), live && html("b.live", null, "Live"), count(coverage.events, "event"), span);
   fill(byId("outage"));
-  // A finding says in its own words how a gap bears on it, so only blind spots are repeated above it.
-  const warnings = viewName === "coverage" ? [] : viewName === "finding" ? coverage.warnings.filter(isBlinding) : coverage.warnings;
-  const more = warnings.length - WARNINGS_SHOWN;
-  keepingPlace(() => fill(byId("warnings"), warnings.length > 0 &&
-    warningList(warnings.slice(0, WARNINGS_SHOWN), more > 0 && html("a", { id: "more-warnings", href: link(["coverage"]) }, count(more, "more warning")))));
 }
 
-function showFailure(error, hasView, arriving) {
-  if (!(error instanceof Refusal) && !hasView) console.error(error);
-  if (hasView) {
-    byId("state").querySelector(".live")?.remove();
-    fill(byId("outage"), html("b", null, "Not up to date. "), `The last refresh failed: ${error.message}. The page keeps trying.`);
-    return;
-  }
+function warnAbout({ coverage, clusterWarnings, timeline }) {
+  const { name } = currentRoute();
+  const cluster = timeline?.cluster ?? param("cluster");
+  const keep = {
+    coverage: () => false,
+    // A finding says in its own words how a gap bears on it, so only blind spots are repeated above it.
+    finding: hidesFaults,
+    // The table of clusters has each one's own.
+    "": (w) => homeMode(coverage) !== "clusters" || GENERAL_WARNINGS.includes(w.code),
+  }[name];
+  showWarnings(warningsOf(coverage, clusterWarnings, cluster).filter(keep ?? Boolean), Boolean(cluster));
+}
+
+function showOutage(error) {
+  byId("state").querySelector(".live")?.remove();
+  fill(byId("outage"), html("b", null, "Not up to date. "), `${error.message} The page keeps trying.`);
+}
+
+function showFailure(error, arriving) {
   const title = error.status === 404 ? "Not found" : "Could not load this view";
-  mount({ title, element: notice(title, paragraph(error.message), paragraph(html("a", { href: link([]) }, "Go to the findings"))) }, arriving);
-}
-
-function askForToken(source, refusal, retry) {
-  const input = html("input", { type: "password", id: "token", required: true, autocomplete: "current-password", pattern: "\\s*[!-~]+\\s*", "aria-label": "Read token" });
-  function submit(event) {
-    event.preventDefault();
-    source.useToken(input.value.trim());
-    retry();
-  }
-  for (const id of ["state", "outage", "warnings"]) fill(byId(id));
-  const title = "This server asks for a token";
-  const element = notice(title,
-    paragraph("Enter one that has the right to read. It is kept in this tab until you close it."),
-    html("form", { submit }, html("input", { hidden: true, autocomplete: "username", value: "taint-observer" }), input, html("button", null, "Open")),
-    source.token && html("p.refused", { role: "alert" }, `Refused: ${refusal.message}`));
-  mount({ title, element }, true);
-}
-
-function onShortcut(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
-  const rows = [...document.querySelectorAll("a.finding")];
-  const at = rows.indexOf(document.activeElement);
-  const target = { "/": byId("search"), j: rows[at + 1], k: rows[at - 1] }[event.key];
-  if (!target) return;
-  event.preventDefault();
-  target.focus();
+  mount({ title, element: notice(title, paragraph(error.message), paragraph(html("a", { href: link([]) }, "Go to the incidents"))) }, arriving);
 }
 
 function setUpTheme() {

@@ -3,7 +3,7 @@
 function currentRoute() {
   const [, path, query] = /^#?\/?([^?]*)\??(.*)$/s.exec(location.hash);
   const [name, ...parts] = path.split("/").map(decodePart);
-  return { name: name || "findings", parts, query: new URLSearchParams(query) };
+  return { name, parts, query: new URLSearchParams(query) };
 }
 
 function decodePart(part) {
@@ -34,5 +34,5 @@ function param(name) {
 // setParams changes the address without adding to the history or reloading the view.
 function setParams(changes) {
   const { name, parts, query } = currentRoute();
-  history.replaceState(history.state, "", link(name === "findings" ? [] : [name, ...parts], { ...Object.fromEntries(query), ...changes }));
+  history.replaceState(history.state, "", link([name, ...parts], { ...Object.fromEntries(query), ...changes }));
 }

@@ -5,6 +5,8 @@ class Refusal extends Error {
   constructor(status, message) {
     super(message);
     this.status = status;
+    // Status 0 is no answer at all.
+    this.isOutage = status === 0 || status === 429 || status >= 500;
   }
 }
 
@@ -20,7 +22,10 @@ async function unpack(id) {
 
 class FileSource {
   live = false;
-  #contents = unpack("contents");
+  /** @type {Inputs} */
+  inputs;
+  #contents = unpack("contents").then((contents) => ((this.inputs = contents.inputs), contents));
+  #pods = null;
 
   async report() {
     return (await this.#contents).report;
@@ -34,84 +39,137 @@ class FileSource {
     return (await this.#contents).writers ?? [];
   }
 
-  async nodes() {
-    return (await this.#contents).nodes;
+  async clusterWarnings() {
+    return warningsByCluster(await this.#contents);
+  }
+
+  // everyFinding includes those that the report's filters left out.
+  async everyFinding() {
+    const { report, hidden } = await this.#contents;
+    return report.findings.concat(hidden ?? []);
+  }
+
+  async nodes(text = "", cluster = "") {
+    return { nodes: (await this.#contents).nodes.filter((n) => nameMatches(n.node, text) && (!cluster || n.cluster === cluster)) };
+  }
+
+  async pods(text, cluster) {
+    return (await (this.#pods ??= unpack("pods"))).filter((p) => nameMatches(p.pod, text) && (!cluster || p.cluster === cluster));
   }
 
   async finding(id) {
-    const matches = (await this.report()).findings.filter((f) => f.id.startsWith(id));
+    const matches = (await this.everyFinding()).filter((f) => f.id.startsWith(id));
     if (matches.length === 1) return matches[0];
     throw new Refusal(404, matches.length ? `Several findings begin with ${id}.` : `This report has no finding ${id}.`);
   }
 
   async timeline(cluster, node) {
     const isIt = (x) => x.cluster === cluster && x.node === node;
-    const entry = (await this.nodes()).find(isIt);
+    const entry = (await this.#contents).nodes.find(isIt);
     if (!entry) throw new Refusal(404, `The log has no node ${node} in the cluster ${cluster}.`);
-    return { ...(await unpack(entry.block)).find(isIt), findings: (await this.report()).findings.filter(isIt) };
+    return { ...(await unpack(entry.block)).find(isIt), findings: (await this.everyFinding()).filter(isIt) };
+  }
+
+  async whyNode(cluster, node) {
+    return (await this.timeline(cluster, node)).why;
+  }
+
+  async whyPod(cluster, pod) {
+    const entry = (await this.pods(pod, cluster)).find((p) => p.pod === pod);
+    return entry.block && (await unpack(entry.block)).find((p) => p.cluster === cluster && p.pod === pod).why;
+  }
+
+  async repairs(nodes) {
+    const asked = new Set(nodes.map(nodeKey));
+    return (await this.#contents).repairs.filter((r) => asked.has(nodeKey(r)));
   }
 }
 
-const FINDINGS_PER_REQUEST = 5000;
+function nameMatches(name, text) {
+  return name.toLowerCase().includes(text.toLowerCase());
+}
+
+function warningsByCluster({ clusters }) {
+  return new Map(clusters.map((c) => [c.name, c.warnings]));
+}
+
+const FINDINGS_PER_REQUEST = 10000;
 const MOST_FINDINGS = 20000;
-const REQUEST_TIMEOUT = 60e3;
-// On the way back to a list, one this young is shown at once, until the next refresh.
-const REPORT_LIFETIME = 60e3;
+const REQUEST_TIMEOUT = 20e3;
 
 class ServerSource {
   live = true;
   // Servers under different prefixes of one host do not share a token.
   #tokenKey = "token:" + location.pathname;
   token = recall("sessionStorage", this.#tokenKey);
-  #kept = null;
 
   useToken(token) {
-    this.#kept = null;
     this.token = token;
     remember("sessionStorage", this.#tokenKey, token);
   }
 
-  async #request(parts, query = {}) {
-    const url = `api/v1/${parts.map(encodeURIComponent).join("/")}?${new URLSearchParams(query)}`;
-    const headers = this.token ? { Authorization: "Bearer " + this.token } : {};
-    const response = await fetch(url, { headers, cache: "no-cache", signal: AbortSignal.timeout(REQUEST_TIMEOUT) });
-    if (response.ok) return response;
-    const body = await response.text();
-    let message = body.trim().slice(0, 300);
+  // #request returns the whole body, since a server can also fail halfway through it.
+  async #request(parts, query = {}, method = "GET", body = undefined) {
+    const url = `api/v1/${parts.map(encodeURIComponent).join("/")}?${new URLSearchParams(Object.entries(query).filter(([, value]) => isPresent(value)))}`;
+    const headers = { ...(this.token && { Authorization: "Bearer " + this.token }), ...(body && { "Content-Type": "application/json" }) };
+    let response, text;
     try {
-      message = JSON.parse(body).error ?? message;
-    } catch {}
-    throw new Refusal(response.status, message || `The server answered ${response.status}.`);
+      response = await fetch(url, { method, headers, body: JSON.stringify(body), cache: "no-store", signal: AbortSignal.timeout(REQUEST_TIMEOUT) });
+      text = await response.text();
+    } catch (error) {
+      throw new Refusal(0, error.name === "TypeError" ? "The server cannot be reached." : "The server did not answer in time.");
+    }
+    const type = response.headers.get("Content-Type") ?? "";
+    if (response.ok && !type.startsWith("text/html")) return text;
+    if (response.ok) throw new Refusal(0, "A web page came in place of the server's answer. If a proxy wants you to sign in, reload.");
+    if (type.startsWith("application/json") && text.startsWith('{"error"')) throw new Refusal(response.status, sentence(JSON.parse(text).error));
+    const detail = type.startsWith("text/plain") && !text.includes("<") && text.trim().slice(0, 200);
+    throw new Refusal(response.status, sentence(`The server, or a proxy before it, answered ${response.status}${detail ? ": " + detail : ""}`));
   }
 
   async #get(parts, query) {
-    return (await this.#request(parts, query)).json();
+    return JSON.parse(await this.#request(parts, query));
   }
 
-  // report keeps next if the server has more than the page loads.
-  async report(refreshing) {
-    if (!refreshing && this.#kept?.until > Date.now()) return this.#kept.report;
-    const report = await this.#get(["findings"], { limit: FINDINGS_PER_REQUEST });
+  async #newest(status) {
+    const report = await this.#get(["findings"], { status, limit: FINDINGS_PER_REQUEST });
     while (report.next && report.findings.length < MOST_FINDINGS) {
-      const more = await this.#get(["findings"], { limit: FINDINGS_PER_REQUEST, next: report.next });
+      const more = await this.#get(["findings"], { status, limit: FINDINGS_PER_REQUEST, next: report.next });
       report.findings = report.findings.concat(more.findings);
       report.next = more.next;
     }
-    this.#kept = { report, until: Date.now() + REPORT_LIFETIME };
     return report;
+  }
+
+  // report keeps next if the server has more than the page loads. Closed findings never crowd out an old open one.
+  async report() {
+    const report = await this.#newest();
+    if (report.next) report.findings = report.findings.filter((f) => f.status !== "open").concat((await this.#newest("open")).findings);
+    return report;
+  }
+
+  async everyFinding() {
+    return (await this.report()).findings;
   }
 
   coverage() {
     return this.#get(["coverage"]);
   }
 
+  async clusterWarnings() {
+    return warningsByCluster(await this.#get(["clusters"]));
+  }
+
   async writers() {
     return (await this.#get(["writers"])).writers ?? [];
   }
 
-  // The API lists no nodes, so the page knows only those with findings.
-  async nodes() {
-    return [];
+  nodes(q = "", cluster = "") {
+    return this.#get(["nodes"], { q, cluster });
+  }
+
+  async pods(q, cluster) {
+    return (await this.#get(["pods"], { q, cluster })).pods;
   }
 
   finding(id) {
@@ -122,7 +180,34 @@ class ServerSource {
     return this.#get(["clusters", cluster, "nodes", node, "timeline"]);
   }
 
-  async witness(id) {
-    return (await this.#request(["findings", id, "witness"])).blob();
+  whyNode(cluster, node) {
+    return this.#get(["why"], { cluster, node }).catch(unlessUnknown);
   }
+
+  whyPod(cluster, pod) {
+    return this.#get(["why"], { cluster, pod }).catch(unlessUnknown);
+  }
+
+  // repairs takes nodes of one cluster.
+  async repairs(nodes) {
+    const list = nodes.length > 0 && await this.#get(["repairs"], { cluster: nodes[0].cluster, node: nodes.map((n) => n.node).join(",") }).catch(unlessUnknown);
+    return list?.repairs ?? [];
+  }
+
+  acknowledge(id, reason) {
+    return this.#request(["findings", id, "ack"], {}, "POST", { reason });
+  }
+
+  unacknowledge(id) {
+    return this.#request(["findings", id, "ack"], {}, "DELETE");
+  }
+
+  async witness(id) {
+    return new Blob([await this.#request(["findings", id, "witness"])]);
+  }
+}
+
+function unlessUnknown(error) {
+  if (error.status !== 404) throw error;
+  return null;
 }

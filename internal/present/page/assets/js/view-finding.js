@@ -8,35 +8,38 @@ async function loadFinding(source, [id]) {
     if (error.status !== 404) throw error;
     return { cluster: finding.cluster, node: finding.node, end: finding.time, lives: [], findings: [] };
   };
-  const [timeline, coverage] = await Promise.all([source.timeline(finding.cluster, finding.node).catch(gone), source.coverage()]);
-  return { finding, timeline, coverage, source, version: [finding, timelineVersion(timeline)] };
+  const [timeline, coverage, repairs] = await Promise.all([
+    source.timeline(finding.cluster, finding.node).catch(gone), source.coverage(), source.repairs(isOpen(finding) ? [finding] : [])]);
+  return { finding, timeline, coverage, repairs, findings: [finding], version: [finding, timelineVersion(timeline), repairs] };
 }
 
-function findingView({ finding: f, timeline, source }) {
+function findingView({ finding: f, timeline, repairs, source, coverage }) {
   const model = chartModel(timeline, f);
-  const others = worstFirst(timeline.findings.filter((other) => other.id !== f.id));
-  const detail = f.change ?? f.reason;
+  const others = urgentFirst(timeline.findings.filter((other) => other.id !== f.id));
+  const detail = f.change && isCordon(f.taint) ? (f.change === "dropped" ? "uncordoned" : "cordoned") : f.change ?? f.reason;
+  const repair = repairSection(repairs, [f], "h2");
   const element = [
-    html("header.headline", null,
-      html("p.labels", null, severityBadge(f.severity), html("b", null, kindName(f.kind), detail && `: ${detail}`),
-        html("span", null, `${f.confidence} confidence`), html("span", null, f.status, f.resolvedAt && ` after ${duration(instant(f.resolvedAt) - instant(f.time))}`), html("span", null, code(f.id))),
+    html("header.headline", { "data-status": stateOf(f) },
+      html("p.labels", null, severityBadge(f.severity), html("b", { title: ruleOf(f.kind).help }, kindName(f.kind), detail && `: ${detail}`),
+        html("span", null, `${f.confidence} confidence`), html("span.state", null, stateText(f)), html("span", null, code(f.id))),
       html("h1", null, f.summary),
       html("p.muted", null, "Node ", html("a", { href: nodeLink(f) }, code(f.node)), ` in cluster ${f.cluster}, ${dateTime(f.time)} UTC`),
       standing(f)),
+    // What to do comes first in the document, and so on a narrow screen. A wide one has it beside the picture.
     html("div.columns", null,
-      html("div.stack", null,
+      html("aside.stack.actions", null, repair && html("section.card", null, repair), explanation(f), source.live && acknowledgeCard(source, f)),
+      html("div.stack.proof", null,
         f.deadlock && deadlockCard(f.deadlock),
         chart(model),
         card("Evidence", evidenceList(f, model)),
+        html("div.cards", null,
+          f.race && !isCordon(f.taint) && card("The taint list", listMatrix(f)),
+          f.harm && card(harmText(f.harm), [...(f.harm.bound ?? []), ...(f.harm.evicted ?? [])].map((pod) => html("a.line", { href: link([], { q: pod, cluster: f.cluster }) }, code(pod)))),
+          partyCard("Culprit", f.culprit),
+          partyCard("Victim", f.victim),
+          !isScan(coverage) && bugReportCard(source, f)),
         others.length > 0 && html("section", null, html("h2", null, "Also on this node"), paged(others, findingList, "others")),
-        eventTable(model, false)),
-      html("aside.stack", null,
-        f.race && card("The taint list", listMatrix(f)),
-        explanation(f),
-        f.harm && card(harmText(f.harm), [...(f.harm.bound ?? []), ...(f.harm.evicted ?? [])].map((pod) => html("code.line", null, pod))),
-        partyCard("Culprit", f.culprit),
-        partyCard("Victim", f.victim),
-        card("For a bug report", copyable(`observer explain ${f.id} ${source.live ? "--server " + serverAddress() : "AUDIT-LOG"}`), source.live && witnessButton(source, f.id)))),
+        eventTable(model, false))),
   ];
   return { title: `${kindName(f.kind)} on ${f.node}`, element };
 }
@@ -46,26 +49,34 @@ function standing(f) {
     withdrawn: "Withdrawn: later events or a change of configuration cleared this finding. It accuses nobody.",
     superseded: "Superseded: another finding on this node explains this one.",
     ignored: `Ignored by the configuration: ${f.ignoredBecause ?? "no reason given"}`,
-  }[f.status];
+    acknowledged: f.acknowledged && `Acknowledged by ${f.acknowledged.by || "somebody"} at ${dateTime(f.acknowledged.at)} UTC: ${f.acknowledged.reason}`,
+  }[stateOf(f)];
   return text && html("p.standing", null, text);
 }
 
 function explanation(f) {
   return html("section.card", null,
-    f.why && [html("h2", null, "Why"), paragraph(f.why)],
+    html("h2", null, "Why"), f.why && paragraph(f.why), html("p.muted", null, ruleOf(f.kind).help),
+    f.keepsOff && paragraph("It keeps these off the node: ", someOf(f.keepsOff, f.keepsOffCount)),
     f.causedBy && paragraph(html("a", { href: findingLink(f.causedBy) }, "See the lost update that caused it")),
-    html("h2", null, "Fix"), paragraph(f.fix),
-    f.command && copyable(f.command),
-    f.deadlock && copyable(f.deadlock.toleration));
+    html("h2", null, fixHeading(f)), paragraph(f.fix),
+    f.deadlock && isOpen(f) && copyable(f.deadlock.toleration));
+}
+
+function bugReportCard(source, f) {
+  const { explain, replay } = witnessCommands(source, f);
+  return html("section.card", { id: "bug-report" }, html("h2", null, "For a bug report"),
+    paragraph("This prints the finding, and saves the audit events that prove it:"), copyable(explain), source.live && witnessButton(source, f.id),
+    paragraph("This finds it again in those events", source.live && ". Add the server's --config, if it has one", ":"), copyable(replay));
 }
 
 function evidenceList(f, model) {
   return html("ol.evidence", null, (f.evidence ?? []).map((e, i) => html("li", { "data-color": model.colorOf(e.writer) },
     html("span.step", { "aria-hidden": "true" }, i + 1),
-    html("time", { datetime: e.time, title: e.time }, clock(instant(e.time), 3)),
+    html("time", { datetime: e.time, title: e.time }, model.moment(instant(e.time), 3)),
     html("span.muted.whole", null, e.resourceVersion && `rv ${e.resourceVersion}`),
     html("b", null, e.writer),
-    html("span", { title: e.auditID && `auditID ${e.auditID}` }, e.text.split(/; (?=[-+~] )/).map((part) => html(/^[-+~] /.test(part) ? "code.line" : "span.line", null, part))))));
+    html("span", { title: e.auditID && `auditID ${e.auditID}` }, e.text.split(/; (?=[-+~] |(?:un)?cordoned)/).map((part) => html("span.line", null, /^[-+~] /.test(part) ? code(part) : part))))));
 }
 
 // listMatrix has a row for each taint, and a column for each state of the list.

@@ -7,19 +7,24 @@ function timelineVersion({ lives, findings, end }) {
 
 async function loadNode(source, [cluster, node]) {
   if (!cluster || !node) throw new Refusal(404, "A link to a node is #/node/CLUSTER/NODE.");
-  const [timeline, coverage] = await Promise.all([source.timeline(cluster, node), source.coverage()]);
-  return { timeline, coverage, version: timelineVersion(timeline) };
+  const [timeline, coverage, repairs, answer] = await Promise.all([source.timeline(cluster, node), source.coverage(), source.repairs([{ cluster, node }]), source.whyNode(cluster, node)]);
+  return { timeline, coverage, repairs, answer, findings: timeline.findings, version: [timelineVersion(timeline), repairs] };
 }
 
-function nodeView({ timeline }) {
+function nodeView({ timeline, findings, repairs, answer, clusterWarnings }) {
   const model = chartModel(timeline, null);
+  const open = findings.filter(isOpen);
+  const repair = repairSection(repairs, open, "h2");
   const element = [
     html("header.headline", null,
-      html("h1", null, code(timeline.node)),
-      html("p.muted", null, `Cluster ${timeline.cluster}, ${count(timeline.findings.length, "finding")}`, timeline.lives.length > 1 && `, ${timeline.lives.length} nodes of this name`)),
+      html("h1", null, code(timeline.node), blindMarks(clusterWarnings.get(timeline.cluster))),
+      html("p.muted", null, `Cluster ${timeline.cluster}, ${count(open.length, "open finding")}`, findings.length > open.length && `, ${number(findings.length - open.length)} closed`,
+        timeline.lives.length > 1 && `, ${timeline.lives.length} nodes of this name`)),
     html("div.stack", null,
+      taintsNow(model, findings, answer),
+      repair && html("section.card", null, repair),
       model.events.length ? chart(model) : notice("Nothing to draw", paragraph("The log names this node, but shows neither its taints nor a write to them.")),
-      timeline.findings.length > 0 && html("section", null, html("h2", null, "Findings"), paged(worstFirst(timeline.findings), findingList, "findings")),
+      findings.length > 0 && html("section", null, html("h2", null, "Findings"), paged(urgentFirst(findings), findingList, "findings")),
       eventTable(model, true)),
   ];
   return { title: timeline.node, element };
@@ -30,7 +35,7 @@ function eventLines(e) {
   const heading = {
     created: "created the node",
     deleted: "deleted the node",
-    baseline: "first seen, with " + ((e.taints ?? []).map(taintText).join(", ") || "no taints"),
+    baseline: "first seen, with " + ((e.taints ?? []).map(taintText).join(", ") || "no taints") + (e.cordoned ? ", cordoned" : ""),
     written: !e.changes && "sent taints, and changed none",
     rejected: `refused with ${e.code}`,
     bound: `bound ${e.pod}`,
@@ -38,7 +43,8 @@ function eventLines(e) {
     cited: e.text,
   }[e.type];
   const changes = e.type === "baseline" ? [] : e.changes ?? [];
-  return [heading && html("span.line", null, heading), changes.map((c) => html("code.line", null, changeText(c))), e.message && html("span.line.muted", null, e.message)];
+  const repeats = e.repeats && html("b.line", null, `${number(e.repeats)} times in ${duration(e.until - e.t)}`);
+  return [repeats, heading && html("span.line", null, heading), changes.map((c) => html("code.line", null, changeText(c))), e.message && html("span.line.muted", null, e.message)];
 }
 
 function howWritten(e) {
@@ -47,12 +53,12 @@ function howWritten(e) {
 
 // eventTable is the chart as text.
 function eventTable(model, open) {
-  const events = model.events.filter((e) => e.type !== "cited");
+  const events = model.unfolded.filter((e) => e.type !== "cited");
   const columns = [
     { name: "Time (UTC)", class: "whole", cell: (e) => [clock(e.t, 3), html("small", null, day(e.t))] },
     { name: "Version", class: "whole", cell: (e) => e.resourceVersion },
-    { name: "Writer", cell: (e) => [html("b", { title: e.user }, e.writer), html("small", null, e.userAgent)] },
-    { name: "What happened", cell: (e) => [eventLines(e), model.findingsAt(e).map((f) => html("a.line", { href: findingLink(f.id) }, `${kindName(f.kind)} ${f.id}`))] },
+    { name: "Writer", class: "writer", cell: (e) => [html("b", { title: e.user }, e.writer), html("small", null, e.userAgent)] },
+    { name: "What happened", class: "prose", cell: (e) => [eventLines(e), model.findingsAt(e).map((f) => html("a.line", { href: findingLink(f.id) }, `${kindName(f.kind)} ${f.id}`))] },
     { name: "How", cell: (e) => [howWritten(e), html("small", null, e.auditID)] },
   ];
   return events.length > 0 && html("details", { id: "events", open }, html("summary", { id: "events-toggle" }, `The timeline as a table: ${count(events.length, "event")}`), paged(events, (page) => table(columns, page)));

@@ -2,7 +2,7 @@
 
 const BLINDING_WARNINGS = ["no-bodies", "no-node-writes", "missing-bodies", "not-judging", "held"];
 // Any warning but these, such as that of a silent stream, rules out an all-clear.
-const MINOR_WARNINGS = ["unreadable", "gaps", "holes", "unknown-taints", "skipped-files"];
+const MINOR_WARNINGS = ["holes", "unknown-taints", "skipped-files"];
 
 function isBlinding(warning) {
   return BLINDING_WARNINGS.includes(warning.code);
@@ -12,43 +12,38 @@ function figure(name, value, hint) {
   return { name, hint, class: "figure", cell: (row) => (value(row) ? number(value(row)) : html("span.muted", null, "0")) };
 }
 
-async function loadNodes(source, _, refreshing) {
-  const [{ findings, coverage }, listed] = await Promise.all([source.report(refreshing), source.nodes()]);
+async function loadNodes(source) {
+  const [findings, coverage, { nodes: listed, more }] = await Promise.all([source.everyFinding(), source.coverage(), source.nodes()]);
   const nodes = new Map();
-  for (const f of worstFirst(findings)) {
-    const row = nodes.get(nodeKey(f)) ?? { cluster: f.cluster, node: f.node, worst: f.severity, findings: 0, open: 0 };
-    row.findings++;
-    row.open += f.status === "open";
+  for (const f of urgentFirst(findings)) {
+    const row = nodes.get(nodeKey(f)) ?? { cluster: f.cluster, node: f.node, worst: isOpen(f) && f.severity, open: 0, closed: 0 };
+    row[isOpen(f) ? "open" : "closed"]++;
     nodes.set(nodeKey(f), row);
   }
   for (const n of listed) {
     if (!nodes.has(nodeKey(n))) nodes.set(nodeKey(n), n);
   }
   const rows = [...nodes.values()];
-  const clusters = Object.keys(coverage.clusters);
-  return { rows, clusters, coverage, live: source.live, version: [rows, clusters] };
+  return { rows, more, coverage, version: rows };
 }
 
 function nodesView(data) {
   return listView("Nodes", data, (redraw) => searchBox("Search nodes", redraw), drawNodes);
 }
 
-function drawNodes({ rows, clusters, live }) {
+function drawNodes({ rows, more, clusterWarnings }) {
   const matches = searchMatcher();
-  const shown = rows.filter((n) => matches(() => `${n.node} ${n.cluster}`.toLowerCase()));
-  const typed = param("q").trim();
+  const shown = rows.filter((n) => inChosenCluster(n) && matches(() => `${n.node} ${n.cluster}`.toLowerCase()));
   const columns = [
-    { name: "Node", cell: (n) => html("a", { href: nodeLink(n) }, code(n.node)) },
+    { name: "Node", cell: (n) => [html("a.result", { href: nodeLink(n) }, code(n.node)), blindMarks(clusterWarnings.get(n.cluster))] },
     { name: "Cluster", cell: (n) => n.cluster },
-    { name: "Worst finding", cell: (n) => n.worst && severityBadge(n.worst) },
-    figure("Findings", (n) => n.findings),
+    { name: "Worst open finding", cell: (n) => n.worst && severityBadge(n.worst) },
     figure("Open", (n) => n.open),
+    figure("Closed", (n) => n.closed),
   ];
-  const direct = typed && clusters.length > 0
-    ? ["Open the timeline of ", code(typed), " in", clusters.map((cluster) => html("a", { href: nodeLink({ cluster, node: typed }) }, cluster))]
-    : "To open any other node, type its full name.";
   return [
-    html("p.tally", { role: "status" }, html("strong", null, count(shown.length, "node")), live && [" with findings", html("span.direct", null, direct)]),
+    html("p.tally", { role: "status" }, html("strong", null, count(shown.length, "node")),
+      more && html("span", null, "The server has more. ", html("a", { href: link([], { q: param("q") }) }, "Search all of them"))),
     shown.length > 0 && paged(shown, (page) => table(columns, page)),
   ];
 }
@@ -68,12 +63,12 @@ function drawWriters({ rows, coverage }) {
   const shown = rows.filter((w) => matches(() => [w.writer, w.user, w.program, w.cluster, w.keys].join(" ").toLowerCase()));
   const lost = (name, field, role, hint) => ({
     name, hint, class: "figure",
-    cell: (w) => (w[field] ? html(`a.${role}`, { href: link([], { kind: "lost-update", cluster: w.cluster, [role]: w.writer }) }, number(w[field])) : html("span.muted", null, "0")),
+    cell: (w) => (w[field] ? html(`a.${role}`, { href: link(["findings"], { kind: "lost-update", cluster: w.cluster, [role]: w.writer }) }, number(w[field])) : html("span.muted", null, "0")),
   });
   const columns = [
-    { name: "Writer", cell: (w) => [html("b", null, w.writer), html("small", null, w.user, w.program && ` · ${w.program}`)] },
+    { name: "Writer", class: "writer", cell: (w) => [html("a.result", { href: link(["findings"], { q: w.writer }) }, html("b", null, w.writer)), html("small", null, w.user, w.program && ` · ${w.program}`)] },
     Object.keys(coverage.clusters).length > 1 && { name: "Cluster", cell: (w) => w.cluster },
-    { name: "Keys that it changes", cell: (w) => (w.keys ?? []).map((key) => html("code.line", null, key)) },
+    { name: "Keys that it changes", cell: (w) => (w.keys ?? []).map((key) => html("span.line", null, code(key))) },
     { name: "Writes by", cell: (w) => (w.mechanisms ?? []).map((m) => html("span.line.whole", null, m)) },
     figure("Writes", (w) => w.writes, "Accepted writes of taints"),
     { name: "Unguarded", hint: "Writes that could have undone another's", class: "figure", cell: (w) => [number(w.unguarded), html("meter", { max: w.writes || 1, value: String(w.unguarded), "aria-hidden": "true" })] },
@@ -104,8 +99,8 @@ function coverageView({ coverage }) {
     figure("Node writes", (c) => c.nodeWrites),
     figure("No body", (c) => c.nodeWritesWithoutBody, "Node writes whose body was not logged"),
     figure("Unreadable", (c) => c.unreadable, "Records that could not be read"),
-    figure("Holes", (c) => c.holes, "Writes with no logged outcome, and changes with no logged write"),
-    figure("Gaps", (c) => c.gaps, "Stretches that are known to be missing"),
+    figure("Unknown writes", (c) => c.holes, "Writes with no logged outcome, and changes with no logged write"),
+    figure("Gaps", (c) => c.gaps, "Times in which events are known to be missing"),
   ];
   const clusters = Object.entries(coverage.clusters).map(([name, counts]) => ({ ...counts, name }));
   const element = [

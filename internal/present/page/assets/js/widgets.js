@@ -29,13 +29,13 @@ function facts(pairs) {
   return html("dl.facts", null, pairs.filter(([, value]) => isPresent(value)).map(([name, value]) => [html("dt", null, name), html("dd", null, value)]));
 }
 
-function copyable(text) {
-  const block = html("pre", null, text);
-  const button = html("button", { type: "button", click: copy }, "Copy");
+function copyable(text, label = "Copy") {
+  const block = html("pre", { tabindex: 0 }, text);
+  const button = html("button", { type: "button", click: copy }, label);
   async function copy() {
-    // There is no clipboard over plain HTTP, so the text is left selected.
-    getSelection().selectAllChildren(block);
     const copied = await navigator.clipboard?.writeText(block.textContent).then(() => true, () => false);
+    // There is no clipboard over plain HTTP, so the text is selected instead.
+    if (!copied) getSelection().selectAllChildren(block);
     button.textContent = copied ? "Copied" : "Selected";
   }
   return html("div.copyable", null, block, button);
@@ -49,13 +49,13 @@ function table(columns, rows) {
 }
 
 // paged draws one page of rows, so that the cost of a list does not grow with its length.
-function paged(rows, draw, name = "page") {
+function paged(rows, draw, name = "page", size = ROWS_PER_PAGE) {
   const holder = html("div");
-  const pages = Math.ceil(rows.length / ROWS_PER_PAGE);
+  const pages = Math.ceil(rows.length / size);
   function show() {
     const page = Math.max(1, Math.min(pages, parseInt(param(name)) || 1));
-    const first = (page - 1) * ROWS_PER_PAGE;
-    const shown = rows.slice(first, first + ROWS_PER_PAGE);
+    const first = (page - 1) * size;
+    const shown = rows.slice(first, first + size);
     const turn = (label, to) => html("button", { type: "button", id: `${name}-${label}`, disabled: to < 1 || to > pages, click: () => go(to) }, label);
     const place = `${number(first + 1)}–${number(first + shown.length)} of ${number(rows.length)}`;
     fill(holder, draw(shown), pages > 1 && html("nav.pager", { "aria-label": "Pages" }, turn("Previous", page - 1), place, turn("Next", page + 1)));
@@ -71,12 +71,12 @@ function paged(rows, draw, name = "page") {
   return holder;
 }
 
-function searchBox(label, changed) {
+function searchBox(label, changed, settled = () => {}) {
   const input = (event) => {
     setParams({ q: event.target.value, page: "" });
     changed();
   };
-  return html("input", { type: "search", id: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", value: param("q"), autocomplete: "off", spellcheck: "false", input });
+  return html("input", { type: "search", id: "search", placeholder: label, "aria-label": label, "aria-keyshortcuts": "/", value: param("q"), autocomplete: "off", spellcheck: "false", input, keydown: (event) => onSearchKey(event, settled) });
 }
 
 // searchMatcher returns a test for all the words in the search box. It asks for a row's lower-case text only if there are any.
@@ -87,8 +87,11 @@ function searchMatcher() {
 
 // listView keeps its controls in place while draw(data) renews the results under them.
 function listView(title, data, controls, draw) {
-  const results = html("div");
-  const redraw = () => keepingPlace(() => fill(results, draw(data, redraw)));
+  const results = html("div", { id: "results" });
+  function redraw() {
+    warnAbout(data);
+    keepingPlace(() => fill(results, draw(data, redraw)));
+  }
   const element = [html("h1.unseen", null, title), html("div.controls", null, controls(redraw)), results];
   fill(results, draw(data, redraw));
   function update(fresh) {

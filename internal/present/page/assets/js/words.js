@@ -1,20 +1,16 @@
 // Names, times and counts, worded as the terminal words them.
 
-const KIND_NAMES = new Map([
-  ["lost-update", "Lost update"],
-  ["orphaned-taint", "Orphaned taint"],
-  ["bootstrap-deadlock", "Bootstrap deadlock"],
-  ["duplicate-taint", "Duplicate taint"],
-  ["refused-taint", "Refused taint"],
-  ["scheduling-gap", "Scheduling gap"],
-  ["taint-fight", "Taint fight"],
-]);
 const SEVERITIES = ["critical", "warning", "info"];
-const CONFIDENCES = ["high", "medium", "low"];
-const CHANGE_SIGNS = { added: "+", removed: "−", altered: "~" };
+const CHANGE_SIGNS = { added: "+", removed: "−", altered: "~", duplicated: "+" };
+// A cordon is followed as if it were this taint.
+const CORDON = { key: "spec.unschedulable", effect: "NoSchedule" };
 
 function kindName(kind) {
-  return KIND_NAMES.get(kind) ?? kind;
+  return ruleOf(kind).title;
+}
+
+function sentence(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 }
 
 // instant returns milliseconds with a fraction, since Date drops the microseconds that order a race.
@@ -56,12 +52,25 @@ function count(n, noun) {
   return `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 }
 
+// someOf lists names that are the first of a total.
+function someOf(names, total) {
+  return names.join(", ") + (total > names.length ? ` and ${number(total - names.length)} more` : "");
+}
+
 function nodeKey({ cluster, node }) {
   return cluster + "\n" + node;
 }
 
 function taintId(taint) {
   return `${taint.key}:${taint.effect}`;
+}
+
+function isCordon(taint) {
+  return taint.key === CORDON.key;
+}
+
+function taintName(taint) {
+  return isCordon(taint) ? "the cordon" : taintId(taint);
 }
 
 function taintText(taint) {
@@ -73,7 +82,9 @@ function sameTaint(a, b) {
 }
 
 function changeText({ op, taint, was }) {
+  if (isCordon(taint)) return op === "removed" ? "uncordoned" : "cordoned";
   const text = `${CHANGE_SIGNS[op]} ${op === "removed" ? taintId(taint) : taintText(taint)}`;
+  if (op === "duplicated") return `${text} (a second copy)`;
   if (op !== "altered") return text;
   if (taint.value !== was.value) return `${text} (was "${was.value ?? ""}")`;
   return `${text} (timeAdded ${taint.timeAdded ?? "none"}, was ${was.timeAdded ?? "none"})`;

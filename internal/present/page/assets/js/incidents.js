@@ -1,0 +1,118 @@
+// Incidents: the findings that repeat one fault, grouped as the terminal groups them.
+
+const INCIDENTS_PER_PAGE = 20;
+const NODES_NAMED = 10;
+const LOSSES_NAMED = 6;
+// A live server judges a node again for each repair, so the list asks for no more than this many.
+const MOST_REPAIRS = 100;
+
+/** @type {Record<string, string>} */
+const LOSS_VERBS = { dropped: "erased", resurrected: "brought back", altered: "altered" };
+
+/**
+ * @typedef {object} Incident
+ * @property {string} key
+ * @property {Finding} lead The most urgent finding that no other one caused.
+ * @property {Finding[]} findings Most urgent first, with the orphaned taints that its lost updates left.
+ * @property {Finding[]} open
+ */
+
+/** @param {Finding} f */
+function incidentKey(f) {
+  const particulars = f.kind === "lost-update" ? [] : [f.taint.key, f.kind === "bootstrap-deadlock" ? f.workload : f.reason];
+  return [f.cluster, f.kind, f.culprit?.writer, ...particulars, f.status === "ignored" && "ignored"].filter(Boolean).join(" ");
+}
+
+/**
+ * @param {Finding[]} findings Most urgent first. The incidents keep that order.
+ * @returns {Incident[]}
+ */
+function groupIncidents(findings) {
+  const known = new Map(findings.map((f) => [f.id, f]));
+  const causeOf = (/** @type {Finding} */ f) => known.get(f.causedBy ?? "") ?? f;
+  return [...Map.groupBy(findings, (f) => incidentKey(causeOf(f)))].map(([key, group]) => (
+    { key, lead: group.find((f) => causeOf(f) === f) ?? group[0], findings: group, open: group.filter(isOpen) }));
+}
+
+/**
+ * loadRepairs asks for the nodes of the most urgent incidents that fit whole.
+ * @param {Source} source
+ * @param {Incident[]} incidents
+ * @returns {Promise<Map<string, Repair>>}
+ */
+async function loadRepairs(source, incidents) {
+  /** @type {Finding[]} */
+  const asked = [];
+  for (const { open } of incidents.slice(0, MOST_REPAIRS)) {
+    const nodes = groupBy(open, nodeKey).map(([f]) => f);
+    if (asked.length + nodes.length <= MOST_REPAIRS) asked.push(...nodes);
+  }
+  /** @type {Repair[]} */
+  const repairs = await source.repairs(asked);
+  return new Map(repairs.map((r) => [nodeKey(r), r]));
+}
+
+/**
+ * @param {Incident[]} incidents
+ * @param {{repairs: Map<string, Repair>, source: Source, coverage: Coverage}} data
+ * @returns {Content}
+ */
+function incidentList(incidents, data) {
+  const draw = (/** @type {Incident[]} */ page) => html("div.stack", null, page.map((incident) => incidentCard(incident, data)));
+  return paged(incidents, draw, "page", INCIDENTS_PER_PAGE);
+}
+
+/**
+ * @param {Incident} incident
+ * @param {{repairs: Map<string, Repair>, source: Source, coverage: Coverage}} data
+ */
+function incidentCard({ key, lead, findings, open }, { repairs, source, coverage }) {
+  const broken = groupBy(open, nodeKey).map(([f]) => f);
+  const states = open.length ? `${count(broken.length, "node")} ${open.some(isDamage) ? "still broken" : "affected"}` : [...new Set(findings.map(stateOf))].join(", ");
+  const newest = findings.reduce((a, b) => (instant(b.time) > instant(a.time) ? b : a));
+  const subject = lead.kind === "lost-update" && lead.culprit ? ` by ${lead.culprit.writer}` : [": ", code(taintName(lead.taint))];
+  return html("section.card.incident", { "data-open": String(open.length > 0) },
+    html("p.labels", null, severityBadge(findings[0].severity), html("b.state", null, states),
+      Object.keys(coverage.clusters).length > 1 && html("span", null, lead.cluster),
+      lead.confidence !== "high" && html("span", null, `${lead.confidence} confidence`),
+      html("span", null, html("time", { datetime: newest.time }, dateTime(newest.time)))),
+    html("h2", null, html("a.result", { href: findingLink(lead.id) }, kindName(lead.kind), subject)),
+    paragraph(findings.length > 1 && "For instance, on ", findings.length === 1 && "On ", code(lead.node), ": ", lead.summary),
+    open.length > 0 && html("div.halves", null,
+      html("div", null, incidentRepair(open, broken, repairs, source)),
+      html("div", null, html("h3", null, fixHeading(lead)), paragraph(lead.fix), lead.deadlock && copyable(lead.deadlock.toleration), findings.length > 1 && stillWrong(open, broken))),
+    findings.length > 1 && paragraph(html("a", { href: link(["findings"], { incident: key }) }, `Show its findings: ${number(open.length)} open, ${number(findings.length - open.length)} closed`)));
+}
+
+/**
+ * @param {Finding[]} open
+ * @param {Finding[]} broken One finding for each node.
+ * @returns {Content}
+ */
+function stillWrong(open, broken) {
+  const losses = groupBy(open.filter((f) => f.change), (f) => f.change + taintId(f.taint)).sort((a, b) => b.length - a.length);
+  const harm = { bound: open.flatMap((f) => f.harm?.bound ?? []), evicted: open.flatMap((f) => f.harm?.evicted ?? []) };
+  const lossText = (/** @type {Finding} */ f) => (isCordon(f.taint) ? (f.change === "dropped" ? "uncordoned" : "cordoned again") : [LOSS_VERBS[f.change ?? ""], " ", code(taintId(f.taint))]);
+  return [
+    html("h3", null, "Still wrong"),
+    html("ul.plain", null, losses.slice(0, LOSSES_NAMED).map((group) => html("li", null, lossText(group[0]), ` on ${count(new Set(group.map(nodeKey)).size, "node")}`))),
+    harmText(harm) && html("p.refused", null, harmText(harm)),
+    html("p.nodes", null, broken.slice(0, NODES_NAMED).map((f) => html("a", { href: findingLink(f.id) }, code(f.node))),
+      broken.length > NODES_NAMED && html("span.muted", null, `and ${number(broken.length - NODES_NAMED)} more`)),
+  ];
+}
+
+/**
+ * @param {Finding[]} open
+ * @param {Finding[]} broken
+ * @param {Map<string, Repair>} repairs
+ * @param {Source} source
+ * @returns {Content}
+ */
+function incidentRepair(open, broken, repairs, source) {
+  if (!open.some(isDamage)) return null;
+  const known = broken.flatMap((f) => repairs.get(nodeKey(f)) ?? []);
+  const printed = copyable(observerCommand(source, "repair", open[0].cluster));
+  if (broken.length > MOST_REPAIRS || (source.live && known.length === 0)) return [html("h3", null, "Mend the nodes"), paragraph("This prints the repair for each node:"), printed];
+  return repairSection(known, open, "h3");
+}
