@@ -7,6 +7,7 @@ import (
 	"taintobserver/detect"
 	"taintobserver/internal/repair"
 	"taintobserver/store"
+	"taintobserver/timeline"
 )
 
 // repairs plans for each node that has an open finding, or for the named ones.
@@ -53,13 +54,29 @@ func (a *API) repairs(w http.ResponseWriter, r request) error {
 			if err != nil {
 				return err
 			}
-			if plan := repair.Plan(verdict, cluster.context); !plan.Empty() {
+			if plan := repair.Plan(cluster.vouchedFor(verdict), cluster.context); !plan.Empty() {
 				list.Repairs = append(list.Repairs, plan)
 			}
 		}
 	}
 	repair.Sort(list.Repairs)
 	return reply(w, list)
+}
+
+// vouchedFor ends a history before a write that removed a lasting taint and has yet to be judged. It may be one more
+// lost update, which a repair would not know to undo. The patch then tests the older list, and fails.
+func (c *judgedCluster) vouchedFor(v detect.Verdict) detect.Verdict {
+	for _, h := range v.Histories {
+		at := slices.IndexFunc(h.Steps, func(s timeline.Step) bool {
+			return s.Time.After(c.watermark) && slices.ContainsFunc(s.Changes(), func(change timeline.Change) bool {
+				return change.Op == timeline.Removed && c.context.Key(change.Taint.Key).Lasting
+			})
+		})
+		if at >= 0 {
+			h.Steps = h.Steps[:at]
+		}
+	}
+	return v
 }
 
 // requireNodes keeps a mistyped name from reading as a healthy node.
