@@ -2,7 +2,6 @@ package page
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/json"
@@ -11,13 +10,11 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
 	"taintobserver/detect"
-	"taintobserver/internal/ask"
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/repair"
@@ -58,11 +55,6 @@ type nodeEntry struct {
 	Block   string `json:"block"`
 }
 
-type nodeDocument struct {
-	report.Timeline
-	Why *ask.Why `json:"why"`
-}
-
 // Write writes one HTML file that needs nothing else. It lists the findings in
 // result.Report, and holds all that is known of every node.
 func Write(ctx context.Context, w io.Writer, result *replay.Result, inputs Inputs) error {
@@ -89,7 +81,7 @@ func packResult(ctx context.Context, result *replay.Result, inputs Inputs) ([]bl
 			c.Nodes = append(c.Nodes, nodeEntry{log.Name, node, fmt.Sprint("timelines-", len(c.Nodes)/nodesPerBlock)})
 		}
 	}
-	blocks, hidden, err := packNodes(ctx, result, c.Nodes)
+	blocks, hidden, err := packNodes(result, c.Nodes)
 	if err != nil {
 		return nil, err
 	}
@@ -98,16 +90,16 @@ func packResult(ctx context.Context, result *replay.Result, inputs Inputs) ([]bl
 		note := report.Warning{Code: "filtered", Text: "Filters left " + phrase.Count(len(hidden), "finding") + " out of this report's lists. A node's own view shows all of its findings."}
 		c.Report.Coverage.Warnings = append([]report.Warning{note}, c.Report.Coverage.Warnings...)
 	}
-	pods, err := packPods(ctx, result)
+	answers, err := packAnswers(ctx, result)
 	if err != nil {
 		return nil, err
 	}
 	first, err := pack("contents", c)
-	return slices.Concat([]block{first}, blocks, pods), cmp.Or(err, ctx.Err())
+	return slices.Concat([]block{first}, blocks, answers), err
 }
 
 // packNodes also returns the nodes' findings that the report lacks.
-func packNodes(ctx context.Context, result *replay.Result, nodes []nodeEntry) ([]block, []detect.Finding, error) {
+func packNodes(result *replay.Result, nodes []nodeEntry) ([]block, []detect.Finding, error) {
 	listed := map[string]bool{}
 	for i := range result.Report.Findings {
 		listed[result.Report.Findings[i].ID] = true
@@ -118,13 +110,9 @@ func packNodes(ctx context.Context, result *replay.Result, nodes []nodeEntry) ([
 	work.SetLimit(runtime.GOMAXPROCS(0))
 	for i, group := range groups {
 		work.Go(func() (err error) {
-			timelines := make([]nodeDocument, len(group))
-			var archive *ask.Archive
+			timelines := make([]report.Timeline, len(group))
 			for j, n := range group {
-				if j == 0 || n.Cluster != group[j-1].Cluster {
-					archive = ask.FromReplay(result, n.Cluster)
-				}
-				timelines[j] = nodeDocument{result.Timeline(n.Cluster, n.Node), answer(archive.WhyNode(ctx, n.Node, time.Time{}))}
+				timelines[j] = result.Timeline(n.Cluster, n.Node)
 				hidden[i] = append(hidden[i], slices.DeleteFunc(timelines[j].Findings, func(f detect.Finding) bool { return listed[f.ID] })...)
 				timelines[j].Findings = nil // The page takes them from the contents.
 			}

@@ -60,7 +60,6 @@ async function findAll(text, { source, findings, clusterWarnings }) {
   const answer = await (pod ? source.whyPod(pod.cluster, pod.pod) : node && source.whyNode(node.cluster, node.node));
   return [
     answer && answerCard(pod ? ["Pod ", code(pod.pod)] : ["Node ", code(node?.node)], answer, pod ? [] : nodes.filter((n) => n === node)),
-    pod && !answer && card(["Pod ", code(pod.pod)], paragraph("The page does not hold the answer for this pod. This prints it:"), copyable(observerCommand(source, `why pod ${shellWord(pod.pod)}`, pod.cluster))),
     html("div.matches", null,
       matchList("Nodes", nodes, (n) => [html("a.result", { href: nodeLink(n) }, code(n.node)), where(n)]),
       matchList("Pods", pods, (p) => [html("a.result", { href: link([], { q: p.pod, cluster: clusterWarnings.size > 1 && p.cluster }) }, code(p.pod)), where(p)]),

@@ -25,7 +25,16 @@ class FileSource {
   /** @type {Inputs} */
   inputs;
   #contents = unpack("contents").then((contents) => ((this.inputs = contents.inputs), contents));
-  #pods = null;
+  #subjects = null;
+
+  async #subjectsOf(cluster) {
+    return (await (this.#subjects ??= unpack("subjects"))).filter((s) => !cluster || s.cluster === cluster);
+  }
+
+  async #why(cluster, isIt) {
+    const subject = (await this.#subjectsOf(cluster)).find(isIt);
+    return subject && (await unpack(subject.block))[subject.index];
+  }
 
   async report() {
     return (await this.#contents).report;
@@ -54,7 +63,7 @@ class FileSource {
   }
 
   async pods(text, cluster) {
-    return (await (this.#pods ??= unpack("pods"))).filter((p) => nameMatches(p.pod, text) && (!cluster || p.cluster === cluster));
+    return (await this.#subjectsOf(cluster)).filter((s) => s.pod && nameMatches(s.pod, text));
   }
 
   async finding(id) {
@@ -70,13 +79,12 @@ class FileSource {
     return { ...(await unpack(entry.block)).find(isIt), findings: (await this.everyFinding()).filter(isIt) };
   }
 
-  async whyNode(cluster, node) {
-    return (await this.timeline(cluster, node)).why;
+  whyNode(cluster, node) {
+    return this.#why(cluster, (s) => s.node === node);
   }
 
-  async whyPod(cluster, pod) {
-    const entry = (await this.pods(pod, cluster)).find((p) => p.pod === pod);
-    return entry.block && (await unpack(entry.block)).find((p) => p.cluster === cluster && p.pod === pod).why;
+  whyPod(cluster, pod) {
+    return this.#why(cluster, (s) => s.pod === pod);
   }
 
   async repairs(nodes) {
@@ -169,7 +177,7 @@ class ServerSource {
   }
 
   async pods(q, cluster) {
-    return (await this.#get(["pods"], { q, cluster })).pods;
+    return (await this.#get(["pods"], { q: q.toLowerCase(), cluster })).pods;
   }
 
   finding(id) {
