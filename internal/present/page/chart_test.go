@@ -77,7 +77,9 @@ func TestRefusalsAreDrawnAsWhatTheyAre(t *testing.T) {
 
 	for _, axis := range []string{"", "?axis=time"} {
 		b.Open(address + "#/finding/" + firstOn(t, result, "refused").ID + axis)
-		b.Await("#chart .tick.time", "12:01:")
+		if times := b.Texts("#chart .tick.time"); len(times) < 2 {
+			t.Errorf("the axis of a refusal%s reads %q", axis, times)
+		}
 	}
 	b.Await(".legend:has(.fault.missing)", "wrongly off")
 

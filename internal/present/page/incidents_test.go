@@ -125,7 +125,7 @@ func TestOneSearchFindsEverythingByKeyboard(t *testing.T) {
 		{"ToBeDel", `[data-matches="taints"]`, "cluster-autoscaler"},
 		{"skyhook-op", `[data-matches="writers"]`, "skyhook-operator"},
 		{f.ID[:6], "a.finding", f.Summary},
-		{gap.Workload, ".answer", gap.Node},
+		{gap.Workload, ".answer a", gap.ID},
 		{"gpu-03", ".answer", "nvidia.com/gpu-driver-upgrade"},
 	} {
 		b.Open(address)

@@ -87,7 +87,8 @@ function faultOf(f, died) {
     case "dropped": return { ...span, missing: true, label: "missing" };
     case "resurrected": return { ...span, label: "wrongly back" };
     case "altered": return { ...span, label: "altered" };
-    case "refused-taint": return { ...span, missing: true, label: "not added" };
+    case "refused-taint": return f.reason === "prevented" ? null : { ...span, missing: true, label: "not added", lasting: true };
+    case "missing-taint": return { ...span, missing: true, label: "missing", lasting: true };
     case "orphaned-taint": return { ...span, label: "stuck", lasting: true };
     case "bootstrap-deadlock": return { ...span, label: "blocking", lasting: true };
     case "scheduling-gap": return { from: from - 1000 * (f.windowSeconds ?? 0), to: from, missing: true, label: "missing" };

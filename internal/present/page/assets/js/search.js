@@ -100,7 +100,8 @@ function answerCard(subject, { summary, causes, notes }, nodes) {
   const places = groupBy([...nodes, ...(causes ?? [])], nodeKey).slice(0, MATCHES_SHOWN);
   const details = (causes ?? []).filter((c) => !summary.includes(c.text)).slice(0, MATCHES_SHOWN);
   const toleration = causes?.[0]?.toleration;
-  const ids = [...new Set((causes ?? []).flatMap((c) => c.finding || []))].slice(0, MATCHES_SHOWN);
+  const named = [summary, ...(notes ?? [])].join(" ").match(/(?<=finding )[0-9a-f]{12}\b/gi) ?? [];
+  const ids = [...new Set([...(causes ?? []).flatMap((c) => c.finding || []), ...named])].slice(0, MATCHES_SHOWN);
   return html("section.card.answer", null, html("h2", null, subject), paragraph(summary),
     html("ul.plain", null, details.map((c) => html("li", null, c.text))),
     toleration && copyable(toleration),
