@@ -25,9 +25,9 @@ import (
 
 const clobber = "stale-snapshot-clobber"
 
-// everyKind are small captures that between them hold each kind of finding.
+// everyKind are captures that between them hold each kind of finding.
 func everyKind() (paths []string) {
-	for _, name := range []string{clobber, "duplicate-unreachable", "deadlock-not-ready", "late-taint", "other-races", "refusals"} {
+	for _, name := range []string{clobber, "duplicate-unreachable", "deadlock-not-ready", "late-taint", "other-races", "refusals", "field-two"} {
 		paths = append(paths, testrig.Capture(name))
 	}
 	return paths

@@ -110,7 +110,7 @@ function drawNames({ model, narrow, writerY, lanes, laneY, podY, left, width }) 
   return [
     [...writerY].map(([writer, y]) => svg("g", { "data-color": model.colorOf(writer) }, label("writer", y, writer, roleOf(writer), model.writers))),
     lanes.map((lane) => label(finding && lane.id === taintId(finding.taint) ? "lane.at-issue" : "lane", laneY.get(lane.id), lane.key, isCordon(lane) ? "cordoned" : lane.effect, keys)),
-    podY && label("pods", podY, "Pods", "bound or evicted", []),
+    podY && label("pods", podY, "Pods", "scheduled or evicted", []),
   ];
 }
 

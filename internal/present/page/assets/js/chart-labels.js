@@ -25,7 +25,7 @@ function elideApart(names, room) {
  */
 function axisLabels(ticks, left, right, withDates) {
   const labels = [];
-  let [taken, namedDay] = [left - 12, ""];
+  let [taken, namedDay] = [-Infinity, ""];
   for (const tick of ticks) {
     const date = day(tick.t).slice(5);
     const text = withDates && date !== namedDay && !tick.label.startsWith(date) ? `${date} ${tick.label}` : tick.label;

@@ -1,7 +1,7 @@
 // The chart's legend. It names every sign that the model can draw, and no other.
 
 /** @type {Record<string, string>} */
-const MARK_NAMES = { written: "write", created: "node created", deleted: "node deleted", rejected: "refused", bound: "pod bound", evicted: "pod evicted", unknown: "not in the log" };
+const MARK_NAMES = { written: "write", created: "node created", deleted: "node deleted", rejected: "refused", bound: "pod scheduled", evicted: "pod evicted", unknown: "not in the log" };
 /** @type {Record<string, string>} */
 const CHANGE_NAMES = { added: "added", removed: "removed", altered: "altered", duplicated: "second copy" };
 

@@ -92,6 +92,8 @@ function faultOf(f, died) {
     case "orphaned-taint": return { ...span, label: "stuck", lasting: true };
     case "bootstrap-deadlock": return { ...span, label: "blocking", lasting: true };
     case "scheduling-gap": return { from: from - 1000 * (f.windowSeconds ?? 0), to: from, missing: true, label: "missing" };
+    case "early-release": return { ...span, missing: true, label: "removed too early" };
+    case "taint-eviction": return f.culprit && f.victim ? { from: instant(f.culprit.time), to: instant(f.victim.time), label: "wrongly back" } : null;
     default: return null;
   }
 }

@@ -4,6 +4,8 @@ const RACE_CAPTIONS = {
   dropped: { victim: "sets it", culprit: "erases it" },
   resurrected: { victim: "removes it", culprit: "puts it back" },
   altered: { victim: "sets it", culprit: "alters it" },
+  "taint-eviction": { victim: "removes it", culprit: "puts it back" },
+  "early-release": { culprit: "removes it" },
 };
 
 const CORDON_CAPTIONS = {
@@ -34,12 +36,12 @@ function drawRace({ model, x, y, writerY, height, clearing }) {
 function drawCaptions({ model, events, x, y, left, width }) {
   const { finding } = model;
   if (!finding) return null;
-  const roles = (isCordon(finding.taint) ? CORDON_CAPTIONS : RACE_CAPTIONS)[finding.change];
+  const roles = (isCordon(finding.taint) ? CORDON_CAPTIONS : RACE_CAPTIONS)[finding.change ?? finding.kind];
   const base = finding.race?.base;
   const captions = [
     ...["culprit", "victim"].map((role) => roles && finding[role] && [eventOf(events, finding[role]), roles[role]]),
     base?.resourceVersion && [eventOf(events, base), `rv ${base.resourceVersion}`],
-    ...events.filter((e) => e.steps.length).map((e) => [e, citedCaption(e, base)]),
+    ...events.filter((e) => e.steps.length).map((e) => [e, citedCaption(e, finding)]),
   ];
   const placed = [];
   for (const [event, text] of captions.filter((caption) => caption?.[0] && caption[1])) {
@@ -50,7 +52,9 @@ function drawCaptions({ model, events, x, y, left, width }) {
   return placed.map((p) => svg("text.caption.centered", { x: p.x, y: p.y, "data-color": model.colorOf(p.event.row) }, p.text));
 }
 
-function citedCaption(event, base) {
+function citedCaption(event, { kind, race }) {
+  const base = race?.base;
+  if (event.type === "cited" && kind === "early-release") return "driver registers";
   if (event.type === "cited" && base?.readAt && instant(base.readAt) === event.t) return "reads it";
-  return { rejected: `refused, ${event.code}`, created: "created", bound: "bound", evicted: "evicted" }[event.type];
+  return { rejected: `refused, ${event.code}`, created: "created", deleted: "deleted", bound: "scheduled", evicted: "evicted" }[event.type];
 }

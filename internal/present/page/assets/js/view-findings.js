@@ -63,7 +63,7 @@ function findingList(findings, withCluster) {
 }
 
 function harmText({ bound, evicted }) {
-  return [bound?.length && `${count(bound.length, "pod")} bound meanwhile`, evicted?.length && `${count(evicted.length, "pod")} evicted`].filter(Boolean).join(", ");
+  return [bound?.length && `${count(bound.length, "pod")} scheduled meanwhile`, evicted?.length && `${count(evicted.length, "pod")} evicted`].filter(Boolean).join(", ");
 }
 
 // noFindings tells a healthy cluster from one that could not be judged.

@@ -38,7 +38,7 @@ function eventLines(e) {
     baseline: "first seen, with " + ((e.taints ?? []).map(taintText).join(", ") || "no taints") + (e.cordoned ? ", cordoned" : ""),
     written: !e.changes && "sent taints, and changed none",
     rejected: `refused with ${e.code}`,
-    bound: `bound ${e.pod}`,
+    bound: `scheduled ${e.pod}`,
     evicted: `evicted ${e.pod}`,
     cited: e.text,
   }[e.type];
