@@ -84,7 +84,12 @@ func (w Writer) IsNodeController() bool {
 }
 
 // sharedUsers are identities that a platform gives to many programs, so that only the user agent tells them apart.
-var sharedUsers = []string{"kubernetes-admin"}
+var sharedUsers = []string{
+	"kubernetes-admin", "kubernetes-super-admin", // kubeadm and Cluster API
+	"system:admin",         // OpenShift, k3s and RKE2
+	"admin", "talos:admin", // Talos
+	"masterclient", // AKS
+}
 
 // Name returns a short name for people. Two writers can share one.
 func (w Writer) Name() string {
