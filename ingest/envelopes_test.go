@@ -2,6 +2,7 @@ package ingest_test
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -141,5 +142,16 @@ func TestThinnedBodiesAreNotBelieved(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			read(t, bytes.Replace(fixture(t, c.file), []byte(c.old), []byte(c.with), 1)).want(t, 3, 0, unknownRequest+c.want, story[1])
 		})
+	}
+}
+func TestGKEMayPrintWholeNumbersWithAPoint(t *testing.T) {
+	data := fixture(t, "gke-gcloud.json")
+	for _, spelling := range []string{`"code": $1.0`, `"code": "$1"`} {
+		read(t, regexp.MustCompile(`"code": (\d)\b`).ReplaceAll(data, []byte(spelling))).want(t, 3, 0, story...)
+	}
+	batch, err := ingest.Decode([]byte(`{"timestamp":"2026-03-01T10:00:00Z","protoPayload":{"methodName":"io.k8s.apps.v1.deployments.update",`+
+		`"resourceName":"apps/v1/namespaces/a/deployments/d","response":{"spec":{"replicas":0.0,"template":{"spec":{}}}}}}`), "log", ingest.Options{})
+	if err != nil || len(batch.Facts) != 1 || !batch.Facts[0].Workload.ScaledToZero {
+		t.Errorf("got %v, %v", batch.Facts, err)
 	}
 }

@@ -132,7 +132,7 @@ func (c *checker) spec(spec jsonindex.Value, n *Node) {
 		case "unschedulable":
 			kind := v.Kind()
 			c.require(kind == jsonindex.True || kind == jsonindex.False || kind == jsonindex.Null)
-			n.Unschedulable = FlagOf(kind == jsonindex.True)
+			n.Unschedulable, n.NullsUnschedulable = FlagOf(kind == jsonindex.True), kind == jsonindex.Null
 		case "providerID":
 			n.ProviderID = c.text(v) != ""
 			c.require(n.ProviderID)

@@ -26,6 +26,8 @@ type Node struct {
 	// CSIDrivers is the text of timeline.CSIAnnotation.
 	BootID, CSIDrivers string
 	Unschedulable      Flag
+	// NullsUnschedulable is true when the body clears the field with a null.
+	NullsUnschedulable bool
 	Finalizers         Flag
 	// Labels and Marks are sorted.
 	Labels     []Label
@@ -177,6 +179,7 @@ func referenceNode(data []byte, n *Node) bool {
 	if spec.Unschedulable.present || replaced {
 		n.Unschedulable = FlagOf(spec.Unschedulable.value)
 	}
+	n.NullsUnschedulable = spec.Unschedulable.null
 	n.ProviderID, n.BootID = spec.ProviderID != "", in.Status.NodeInfo.BootID
 	n.Others = n.Others || n.ProviderID || spec.PodCIDR != ""
 	for _, c := range in.Status.Conditions {

@@ -1,6 +1,7 @@
 package envelope
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
 	"strconv"
@@ -16,7 +17,7 @@ func cloudLogging(o *Opener, entry value, cluster string) bool {
 		return o.each(entry.Get("entries"), cluster)
 	}
 	method := payload.Get("methodName").Text()
-	part, _ := entry.Get("split").Get("index").Int()
+	part, _ := wholeNumber(entry.Get("split").Get("index"))
 	if payload.Get("serviceName").Text() != "k8s.io" && !strings.HasPrefix(method, "io.k8s.") || part > 0 {
 		o.Visitor.Other(entry, cluster)
 		return true
@@ -67,7 +68,32 @@ func appendBody(out []byte, key string, body value) []byte {
 	if !kept {
 		return out
 	}
-	return append(jsonindex.AppendKey(out, key), body.Raw()...)
+	return appendCompact(jsonindex.AppendKey(out, key), body)
+}
+
+// appendCompact writes a body as the apiserver did. Cloud Logging holds each number as a double, and some exports print 3 as 3.0.
+func appendCompact(out []byte, v value) []byte {
+	switch v.Kind() {
+	case jsonindex.Object:
+		out = append(out, '{')
+		for member := range v.Members() {
+			out = appendCompact(jsonindex.AppendKey(out, member.Key()), member)
+		}
+		return append(out, '}')
+	case jsonindex.Array:
+		out = append(out, '[')
+		for element := range v.Elements() {
+			out = appendCompact(jsonindex.AppendComma(out), element)
+		}
+		return append(out, ']')
+	}
+	return append(out, bytes.TrimSuffix(v.Raw(), []byte(".0"))...)
+}
+
+// wholeNumber takes 3, 3.0 and "3", all of which the JSON form of a protocol buffer allows.
+func wholeNumber(v value) (int, bool) {
+	n, err := strconv.ParseInt(strings.TrimSuffix(cmp.Or(v.Text(), string(v.Raw())), ".0"), 10, 32)
+	return int(n), err == nil
 }
 
 // appendObjectRef reads GROUP/VERSION[/namespaces/NAMESPACE]/RESOURCE[/NAME[/SUBRESOURCE]].
@@ -102,19 +128,19 @@ func appendStatus(out []byte, payload value, verb string) []byte {
 		answer = value{}
 	}
 	message := cmp.Or(answer.Get("message").Text(), status.Get("message").Text())
-	code, ok := answer.Get("code").Int()
+	code, ok := wholeNumber(answer.Get("code"))
 	if !ok || code <= 0 {
 		code = httpCode(status, verb, message)
 	}
 	out = appendText(strconv.AppendInt(append(out, `,"responseStatus":{"code":`...), int64(code), 10), "message", message)
 	if details := answer.Get("details"); details.Kind() == jsonindex.Object {
-		out = append(jsonindex.AppendKey(out, "details"), details.Raw()...)
+		out = appendCompact(jsonindex.AppendKey(out, "details"), details)
 	}
 	return append(out, '}')
 }
 
 func httpCode(status value, verb, message string) int {
-	grpc, ok := status.Get("code").Int()
+	grpc, ok := wholeNumber(status.Get("code"))
 	if grpc == 0 && (ok || !status.Get("code").Exists()) {
 		if verb == "create" {
 			return http.StatusCreated

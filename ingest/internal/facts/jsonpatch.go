@@ -44,7 +44,9 @@ func gather(o audit.Operation, rest *audit.Node) {
 	slices.Sort(rest.Marks)
 	rest.BootID, rest.CSIDrivers = cmp.Or(n.BootID, rest.BootID), cmp.Or(n.CSIDrivers, rest.CSIDrivers)
 	rest.ProviderID = rest.ProviderID || n.ProviderID
-	rest.Unschedulable = cmp.Or(n.Unschedulable, rest.Unschedulable)
+	if n.Unschedulable != audit.Absent {
+		rest.Unschedulable, rest.NullsUnschedulable = n.Unschedulable, n.NullsUnschedulable
+	}
 	if o.Op == "remove" && strings.HasPrefix(o.Path, "/metadata/finalizers/") {
 		rest.Finalizers = audit.Absent // others may remain
 	} else {

@@ -149,6 +149,7 @@ func (b *Builder) nodeRequest(w *timeline.Write, withEdit bool) *timeline.Reques
 		}
 	} else {
 		r.Unschedulable, r.SetsOthers = pointer(n.Unschedulable), n.Others && r.Form != timeline.FormObject
+		r.DeletesUnschedulable = n.NullsUnschedulable && r.Form != timeline.FormObject
 		r.FieldManager = b.String(param(e.URI, "fieldManager"))
 	}
 	if withEdit {

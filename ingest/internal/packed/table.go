@@ -57,7 +57,7 @@ type writeKey struct {
 	sets                                           *timeline.NodeEdit
 	unschedulable                                  *bool
 	csiDrivers                                     list[string]
-	setsOthers, noSpec                             bool
+	setsOthers, noSpec, deletesUnschedulable       bool
 	code                                           int
 	status, hasRequest, guarded, setsTaints, force bool
 	verb                                           timeline.Verb
@@ -74,6 +74,7 @@ func keyOf(w *timeline.Write) writeKey {
 		key.hasRequest, key.form, key.guarded, key.setsTaints = true, r.Form, r.ResourceVersion != 0, r.SetsTaints
 		key.taints, key.ops, key.fieldManager, key.force, key.sets = listOf(r.Taints), listOf(r.Ops), r.FieldManager, r.Force, r.Sets
 		key.unschedulable, key.csiDrivers, key.setsOthers, key.noSpec = r.Unschedulable, listOf(r.CSIDrivers), r.SetsOthers, r.NoSpec
+		key.deletesUnschedulable = r.DeletesUnschedulable
 	}
 	return key
 }

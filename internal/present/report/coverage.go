@@ -93,7 +93,7 @@ func (c Coverage) Blind() bool {
 func bodyAdvice(platform string) string {
 	switch platform {
 	case "AKS":
-		return "AKS leaves out or cuts the bodies of large events, and its audit policy cannot be changed. Another destination of the diagnostic setting, such as Event Hubs, may keep more."
+		return "AKS leaves out or cuts the bodies of large events, and its audit policy cannot be changed. 'observer scan' finds the taints that are stuck now, without a log."
 	case "EKS":
 		return "EKS logs node writes with their bodies, and its audit policy cannot be changed. It drops those of very large events; if many are missing, check what your export or shipper removes."
 	case "GKE":
