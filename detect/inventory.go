@@ -116,17 +116,21 @@ func PartyOf(s *timeline.Step) *Party {
 
 // WritersOf is Verdict.Writers for a part of a history, and the findings in that part.
 func (c *Cluster) WritersOf(h *timeline.History, findings []Finding) []WriterStats {
-	j := &judge{historyIndex: indexHistory(h), cluster: c, config: c.config, limits: c.config.limits, verdict: &Verdict{}, losses: map[removal]*Finding{}}
+	j := &judge{historyIndex: indexHistory(h), cordons: indexCordons(h), cluster: c, config: c.config, limits: c.config.limits, verdict: &Verdict{}, losses: map[removal]*Finding{}}
 	byWrite := map[string][]*Finding{}
 	for i := range findings {
 		if f := &findings[i]; f.Kind == LostUpdate && f.NodeUID == h.UID {
 			j.findings, byWrite[f.Culprit.AuditID] = append(j.findings, f), append(byWrite[f.Culprit.AuditID], f)
 		}
 	}
-	for i := range j.moves {
-		for _, f := range byWrite[j.moves[i].Fact.AuditID] {
-			j.losses[removal{i, f.Taint.ID()}] = f
+	noteLosses := func(j *judge) {
+		for i := range j.moves {
+			for _, f := range byWrite[j.moves[i].Fact.AuditID] {
+				j.losses[removal{i, f.Taint.ID()}] = f
+			}
 		}
 	}
+	noteLosses(j)
+	j.onCordons(noteLosses)
 	return j.writerStats()
 }

@@ -24,6 +24,8 @@ type simulatedWriter struct {
 	request func(view fakeapiserver.View, edit string) *timeline.Request
 	// stale says whether it may act on a view that it took earlier.
 	stale bool
+	// cordons makes it toggle the cordon in place of a key.
+	cordons bool
 }
 
 func simulatedWriters() []simulatedWriter {
@@ -47,6 +49,8 @@ func simulatedWriters() []simulatedWriter {
 		{key: "lucky-reader", careful: true, request: whole(timeline.FormObject), reads: true},
 		{key: "lucky-index", careful: true, request: byIndex},
 		{key: "person", careful: true, request: whole(timeline.FormMerge), reads: true, actor: admin},
+		{key: "drainer", careful: true, cordons: true},
+		{key: "rebooter", careful: true, cordons: true},
 		{key: "stale-informer", request: whole(timeline.FormMerge), stale: true},
 		{key: "stale-put", request: whole(timeline.FormObject), stale: true, reads: true},
 		{key: "stale-index", request: byIndex, stale: true},
@@ -69,14 +73,23 @@ func simulate(s *story, random *rand.Rand, writers []simulatedWriter) (unmeant m
 	unmeant = map[write]bool{}
 	nodes := []*fakeapiserver.Node{s.Node("a", "tenant"), s.Node("b"), s.Node("c", "tenant")}
 	held := map[[2]int]fakeapiserver.View{}
+	sawCordon := map[[2]int]bool{}
 	for range 240 {
 		s.Wait(time.Duration(random.IntN(4000)) * time.Millisecond)
 		who, where := random.IntN(len(writers)), random.IntN(len(nodes))
 		w, n := writers[who], nodes[where]
+		if w.cordons {
+			if n.Cordoned() {
+				n.Uncordon(w.actor)
+			} else {
+				n.Cordon(w.actor)
+			}
+			continue
+		}
 		view, holding := held[[2]int{who, where}]
 		delete(held, [2]int{who, where})
 		if !holding {
-			if view = n.View; w.reads {
+			if view, sawCordon[[2]int{who, where}] = n.View, n.Cordoned(); w.reads {
 				n.Read(w.actor)
 			}
 			if w.stale && random.IntN(3) == 0 {
@@ -88,13 +101,23 @@ func simulate(s *story, random *rand.Rand, writers []simulatedWriter) (unmeant m
 		if view.Taints.Has(fakeapiserver.Taint(w.key).ID()) {
 			edit = "-" + w.key
 		}
-		before := n.Taints
-		f := n.Send(w.actor, w.request(view, edit))
+		before, wasCordoned := n.Taints, n.Cordoned()
+		var f *timeline.Fact
+		if r := w.request(view, edit); r.Form == timeline.FormObject {
+			f = n.SetCordon(w.actor, sawCordon[[2]int{who, where}], *r)
+		} else {
+			f = n.Send(w.actor, r)
+		}
+		if n.Cordoned() != wasCordoned {
+			unmeant[write{f.AuditID, timeline.Cordon().ID()}] = true
+		}
 		for _, c := range timeline.Diff(before, n.Taints) {
-			if c.Taint.Key != w.key {
+			// The cordon's finding stands for its mirror's.
+			if c.Taint.Key != w.key && (c.Taint.Key != timeline.UnschedulableKey || n.Cordoned() == wasCordoned) {
 				unmeant[write{f.AuditID, c.Taint.ID()}] = true
 			}
 		}
+		n.Mirror()
 	}
 	return unmeant
 }
@@ -170,4 +193,34 @@ func TestNobodyInnocentIsAccusedAcrossAKnownGap(t *testing.T) {
 	if doubted == 0 {
 		t.Error("no gap made an innocent write look guilty, so the property was not put to the test")
 	}
+}
+
+func TestMoreOfATruthfulLogRemovesNoSureFinding(t *testing.T) {
+	kept := 0
+	forEachSeed(t, simulatedWriters(), func(s *story, random *rand.Rand, unmeant map[write]bool) {
+		whole := s.Facts
+		// The part lacks a node. More shows that node from some moment on, with its past unknown.
+		s.Facts = filterFacts(whole, func(f *timeline.Fact) bool { return f.Node != "c" })
+		sure := slices.DeleteFunc(lostUpdates(s), func(f detect.Finding) bool {
+			return f.Confidence != detect.High || !unmeant[write{f.Culprit.AuditID, f.Taint.ID()}]
+		})
+		for range 3 {
+			from := whole[random.IntN(len(whole))].Received
+			to := from.Add(time.Duration(random.IntN(300)) * time.Second)
+			s.Facts = filterFacts(whole, func(f *timeline.Fact) bool { return f.Node != "c" || f.Received.After(from) && f.Received.Before(to) })
+			found := lostUpdates(s)
+			for _, f := range sure {
+				if kept++; !slices.ContainsFunc(found, func(g detect.Finding) bool { return g.ID == f.ID && g.Confidence == detect.High }) {
+					s.t.Errorf("more of the log took away: %s", f.Summary)
+				}
+			}
+		}
+	})
+	if kept == 0 {
+		t.Error("no finding was put to the test")
+	}
+}
+
+func filterFacts(facts []*timeline.Fact, keep func(*timeline.Fact) bool) []*timeline.Fact {
+	return slices.DeleteFunc(slices.Clone(facts), func(f *timeline.Fact) bool { return !keep(f) })
 }

@@ -10,6 +10,7 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
+	"taintobserver/internal/present/report"
 	"taintobserver/internal/replay"
 	"taintobserver/test/testrig/fakeapiserver"
 )
@@ -19,7 +20,7 @@ var (
 	monitor        = fakeapiserver.Controller("monitor")
 	medic          = fakeapiserver.Controller("medic")
 	cilium         = fakeapiserver.Controller("cilium-operator")
-	nodeController = fakeapiserver.Controller("node-controller")
+	nodeController = fakeapiserver.NodeController
 	admin          = fakeapiserver.Kubectl("admin")
 )
 
@@ -63,6 +64,12 @@ func (s *story) Result() *replay.Result {
 		s.t.Fatal(err)
 	}
 	return result
+}
+
+// Timeline returns the entries of a node's first life.
+func (s *story) Timeline(node string) []report.Entry {
+	s.t.Helper()
+	return s.Result().Timeline(ingest.DefaultCluster, node).Lives[0].Entries
 }
 
 // brief words a finding as "dropped busy by operator, high".

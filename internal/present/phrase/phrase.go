@@ -57,8 +57,13 @@ func Times(n int) string {
 
 // List returns "a, b and c", or "a, b and 7 more" past the limit.
 func List(items []string, limit int) string {
-	if len(items) > limit {
-		return strings.Join(items[:limit], ", ") + " and " + Number(len(items)-limit) + " more"
+	return FirstOf(items[:min(len(items), limit)], len(items))
+}
+
+// FirstOf is List for the first items of a larger number.
+func FirstOf(items []string, count int) string {
+	if count > len(items) {
+		return strings.Join(items, ", ") + " and " + Number(count-len(items)) + " more"
 	}
 	if len(items) < 2 {
 		return strings.Join(items, "")

@@ -99,8 +99,10 @@ type Entry struct {
 	UserAgent       string             `json:"userAgent,omitempty"`
 	Mechanism       timeline.Mechanism `json:"mechanism,omitempty"`
 	Guard           timeline.Guard     `json:"guard,omitempty"`
-	// Changes are what the write did or, if it was rejected, would have done.
+	// Changes are what the write did. For a rejected one, they are its edit of the list that its writer had, if the log shows that list.
 	Changes []timeline.Change `json:"changes,omitempty"`
+	// Sent is the whole list in a rejected write.
+	Sent *timeline.Taints `json:"sent,omitempty"`
 	// Taints is the node's list after the entry.
 	Taints timeline.Taints `json:"taints"`
 	// Cordoned is spec.unschedulable after the entry. Changes hold a change of it, and Taints never does.

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"sort"
 	"time"
 
 	"taintobserver/detect"
@@ -12,21 +13,29 @@ import (
 // NewTimeline lays out a node's verdict, with each finding at the entry where it begins.
 func NewTimeline(cluster, node string, v detect.Verdict, end time.Time) Timeline {
 	t := Timeline{Cluster: cluster, Node: node, End: end, Lives: []Life{}, Findings: append([]detect.Finding{}, v.Findings...)}
-	for _, h := range v.Histories {
-		t.Lives = append(t.Lives, Life{UID: h.UID, Entries: entries(h)})
+	evictions := v.Evictions
+	for i, h := range v.Histories {
+		ofLife := len(evictions)
+		if i+1 < len(v.Histories) && len(v.Histories[i+1].Steps) > 0 {
+			next := v.Histories[i+1].Steps[0].Time
+			ofLife = sort.Search(len(evictions), func(at int) bool { return evictions[at].Completed.After(next) })
+		}
+		t.Lives, evictions = append(t.Lives, Life{UID: h.UID, Entries: entries(h, evictions[:ofLife])}), evictions[ofLife:]
 	}
 	t.placeFindings()
 	return t
 }
 
-func entries(h *timeline.History) []Entry {
+func entries(h *timeline.History, evictions []*timeline.Fact) []Entry {
 	list := []Entry{}
-	others := slices.Concat(h.Rejected, h.Pods)
+	bindings := slices.DeleteFunc(slices.Clone(h.Pods), func(f *timeline.Fact) bool { return f.Kind != timeline.KindBinding })
+	others := slices.Concat(h.Rejected, bindings, evictions)
+	lists := listsByVersion(h)
 	slices.SortStableFunc(others, func(a, b *timeline.Fact) int { return a.Completed.Compare(b.Completed) })
 	current, known, cordoned := timeline.Taints{}, false, false
 	addOthers := func(before time.Time, rest bool) {
 		for ; len(others) > 0 && (rest || others[0].Completed.Before(before)); others = others[1:] {
-			if e, ok := otherEntry(others[0], current, known); ok {
+			if e, ok := otherEntry(others[0], current, lists); ok {
 				e.Cordoned = cordoned
 				list = append(list, e)
 			}
@@ -64,6 +73,9 @@ func stepEntry(s *timeline.Step, taints timeline.Taints) Entry {
 		e.Writer = w.Name()
 	}
 	switch {
+	case s.Hole != nil:
+		e.Message = "the log does not show what the write of " + s.Hole.Actor.Writer().Name() + " at " + s.Hole.Completed.Format(time.TimeOnly) +
+			" did, so these changes are by that write or by a later one"
 	case s.Kind == timeline.StepUnattributed:
 		e.Message = "the write that made this change is not in the log"
 		if state := s.Fact.State; state != nil && state.TaintManager != "" && state.Taints.Equal(s.After) {
@@ -77,21 +89,19 @@ func stepEntry(s *timeline.Step, taints timeline.Taints) Entry {
 	return e
 }
 
-func otherEntry(f *timeline.Fact, current timeline.Taints, known bool) (Entry, bool) {
+func otherEntry(f *timeline.Fact, current timeline.Taints, lists versionedLists) (Entry, bool) {
 	if f.Pod != nil {
 		e := newEntry(EntryBound, f, current)
 		if e.Pod = f.Pod.Namespace + "/" + f.Pod.Name; f.Kind == timeline.KindPodEnd {
 			e.Type = EntryEvicted
 		}
-		return e, f.Kind == timeline.KindBinding || f.Pod.Evicted
+		return e, true
 	}
 	w := f.Write
 	e := newEntry(EntryRejected, f, current)
 	e.Mechanism, e.Guard, e.Code, e.Message, e.Duplicates = w.Mechanism(), w.Guard(), w.Code, w.Message, w.Duplicates
-	if w.Request != nil && (known || w.Verb == timeline.VerbCreate) {
-		if sent, ok := w.Request.Apply(current); ok {
-			e.Changes = timeline.Diff(current, sent)
-		}
+	if w.Request != nil && e.Mechanism != "" {
+		e.Changes, e.Sent = lists.attempt(w)
 	}
 	return e, e.Mechanism != ""
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"taintobserver/detect"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/termtext"
 	"taintobserver/internal/repair"
 )
@@ -24,12 +25,16 @@ func particulars(f *detect.Finding) []field {
 		}
 	}
 	add("Finding", fmt.Sprintf("%s, %s", f.ID, f.Kind)+bracketed(f.Change+f.Reason))
-	add("Verdict", fmt.Sprintf("%s, %s confidence, %s", f.Severity, f.Confidence, f.Status))
+	status, ended := string(f.Status), "Resolved"
+	if f.Status == detect.Resolved && wentQuiet(f) {
+		status, ended = "over", "Over since"
+	}
+	add("Verdict", fmt.Sprintf("%s, %s confidence, %s", f.Severity, f.Confidence, status))
 	add("Node", f.Node+" in cluster "+f.Cluster+bracketed(f.NodeUID))
 	add("Taint", f.Taint.String())
 	add("Time", f.Time.Format(time.RFC3339Nano))
 	if f.ResolvedAt != nil {
-		add("Resolved", f.ResolvedAt.Format(time.RFC3339Nano))
+		add(ended, f.ResolvedAt.Format(time.RFC3339Nano))
 	}
 	for _, side := range []struct {
 		name  string
@@ -53,11 +58,13 @@ func particulars(f *detect.Finding) []field {
 		add("List after", r.After.String())
 	}
 	if f.Harm != nil {
-		add("Pods bound", strings.Join(f.Harm.Bound, ", "))
+		add("Pods scheduled", strings.Join(f.Harm.Bound, ", "))
 		add("Pods evicted", strings.Join(f.Harm.Evicted, ", "))
 	}
-	if f.Deadlock != nil {
-		add("Also blocked", strings.Join(f.Deadlock.AlsoBlocked, ", "))
+	add("Keeps off", phrase.FirstOf(keptOff(f)))
+	add("Supersedes", strings.Join(f.Supersedes, ", "))
+	if a := f.Acknowledged; a != nil {
+		add("Acknowledged", fmt.Sprintf("by %s at %s: %s", a.By, a.At.Format(time.RFC3339), a.Reason))
 	}
 	return fields
 }

@@ -36,12 +36,20 @@ func qualifiers(f *detect.Finding) string {
 	if f.Status == detect.Withdrawn || f.Status == detect.Superseded {
 		notes = append(notes, string(f.Status))
 	}
-	if f.ResolvedAt != nil && f.Count == 0 {
+	if f.Acknowledged != nil {
+		notes = append(notes, "acknowledged")
+	}
+	if f.ResolvedAt != nil && !wentQuiet(f) {
 		notes = append(notes, "resolved after "+phrase.Duration(f.ResolvedAt.Sub(f.Time)))
 	} else if f.ResolvedAt != nil {
 		notes = append(notes, "over")
 	}
 	return strings.Join(notes, ", ")
+}
+
+// wentQuiet tells an episode that is merely over from a fault that was put right.
+func wentQuiet(f *detect.Finding) bool {
+	return f.ResolvedAt != nil && (f.Kind.Rule().EndsQuiet || f.Reason == detect.ReasonPrevented)
 }
 
 func bracketed(notes string) string {
@@ -74,7 +82,7 @@ func (p *printer) account(in incident) {
 	first := in[0]
 	if first.Kind == detect.SchedulingGap && len(in) > 1 {
 		pods := distinct(in, func(f *detect.Finding) string { return f.Workload })
-		p.paragraph(spaces(2), phrase.Count(len(in), "pod")+" were bound before "+first.Taint.ID().String()+" reached the new node: "+
+		p.paragraph(spaces(2), phrase.Count(len(in), "pod")+" were scheduled before "+first.Taint.ID().String()+" was added to the new node: "+
 			phrase.List(pods, podsNamed)+"."+bracketed(qualifiers(first)))
 		in = in[:min(len(in), podsNamed)]
 	} else {
@@ -136,7 +144,7 @@ func evidenceLines(text string) []string {
 }
 
 func lossMark(change string) string {
-	if strings.HasPrefix(change, "-") {
+	if strings.HasPrefix(change, "-") || change == "uncordoned" {
 		return "<- lost"
 	}
 	return "<- stale"
@@ -155,9 +163,9 @@ func (p *printer) advice(in incident) {
 	p.section("Harm", harmText(in))
 	if d := first.Deadlock; d != nil {
 		p.table(label("Chain"), chainRows(d))
-		if len(d.AlsoBlocked) > 0 {
-			p.section("Also", "The taint keeps off "+phrase.List(d.AlsoBlocked, podsNamed)+".")
-		}
+	}
+	if names, count := keptOff(first); count > 0 {
+		p.section("Also", "The taint keeps off "+phrase.FirstOf(names[:min(len(names), podsNamed)], count)+".")
 	}
 	whys := distinct(in, func(f *detect.Finding) string { return f.Why })
 	// One write's findings differ only in the doubts that follow the cause.
@@ -170,6 +178,14 @@ func (p *printer) advice(in incident) {
 		p.verbatim("", strings.Split(first.Deadlock.Toleration, "\n")...)
 	}
 	p.section("Note", ignoredText(first))
+}
+
+func keptOff(f *detect.Finding) (names []string, count int) {
+	if d := f.Deadlock; d != nil {
+		// A finding that an earlier release stored has no count.
+		return d.AlsoBlocked, max(d.AlsoBlockedCount, len(d.AlsoBlocked))
+	}
+	return f.KeepsOff, f.KeepsOffCount
 }
 
 func ignoredText(f *detect.Finding) string {
@@ -202,7 +218,11 @@ func harmText(findings []*detect.Finding) string {
 			sentences = append(sentences, phrase.Count(len(pods), "pod")+" "+what+": "+phrase.List(pods, podsNamed)+".")
 		}
 	}
-	tell(bound, "bound while the taint was missing")
-	tell(evicted, "evicted while the taint was back")
+	if all := len(findings); count(findings, func(f *detect.Finding) bool { return f.Taint.IsCordon() }) == all {
+		tell(bound, "scheduled while the node was uncordoned")
+	} else {
+		tell(bound, "scheduled while the taint was missing")
+	}
+	tell(evicted, "evicted")
 	return strings.Join(sentences, " ")
 }

@@ -128,6 +128,9 @@ func storyTitle(findings []*detect.Finding) string {
 	if first.Kind == detect.LostUpdate {
 		return text + ", by " + culpritOf(first)
 	}
+	if first.Taint.IsCordon() {
+		return text + ": the cordon"
+	}
 	return text + ": " + first.Taint.Key
 }
 
@@ -167,6 +170,16 @@ func bounded(rows [][]cell, noun string) [][]cell {
 
 var lossVerbs = map[string]string{detect.Dropped: "erased", detect.Resurrected: "brought back", detect.Altered: "altered"}
 
+func lossText(f *detect.Finding, taint string) string {
+	switch {
+	case !f.Taint.IsCordon():
+		return lossVerbs[f.Change] + " " + taint
+	case f.Change == detect.Dropped:
+		return "uncordoned"
+	}
+	return "cordoned again"
+}
+
 func lossRows(findings []*detect.Finding) [][]cell {
 	groups := groupBy(findings, func(f *detect.Finding) string { return f.Change + " " + f.Taint.ID().String() })
 	slices.SortStableFunc(groups, func(a, b []*detect.Finding) int { return len(b) - len(a) })
@@ -176,7 +189,7 @@ func lossRows(findings []*detect.Finding) [][]cell {
 		if open := count(group, func(f *detect.Finding) bool { return f.ResolvedAt == nil }); open > 0 {
 			state = cell{text: phrase.Number(open) + " still open"}
 		}
-		rows = append(rows, []cell{{text: lossVerbs[group[0].Change] + " " + group[0].Taint.ID().String()}, {text: phrase.Times(len(group))}, state})
+		rows = append(rows, []cell{{text: lossText(group[0], group[0].Taint.ID().String())}, {text: phrase.Times(len(group))}, state})
 	}
 	return bounded(rows, "taint")
 }
@@ -200,7 +213,7 @@ func (p *printer) repeatRows(rest []incident) [][]cell {
 		what := p.clock(first.Time)
 		switch {
 		case first.Kind == detect.LostUpdate && len(in) == 1:
-			what = lossVerbs[first.Change] + " " + first.Taint.Key
+			what = lossText(first, first.Taint.Key)
 		case first.Kind == detect.LostUpdate:
 			what = phrase.Count(len(in), "taint")
 		case first.Kind == detect.SchedulingGap:

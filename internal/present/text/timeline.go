@@ -47,7 +47,7 @@ func (p *printer) entryRows(e report.Entry) [][]cell {
 	changeInk := plain
 	switch e.Type {
 	case string(timeline.StepBaseline):
-		lines = append(lines, cell{text: "first seen with " + phrase.Taints(e.Taints)})
+		lines = append(lines, cell{text: "first seen with " + taintsText(e)})
 	case string(timeline.StepCreated), string(timeline.StepDeleted):
 		lines = append(lines, cell{e.Type, bold})
 	case string(timeline.StepHole):
@@ -56,8 +56,13 @@ func (p *printer) entryRows(e report.Entry) [][]cell {
 		lines = append(lines, cell{"unattributed: " + e.Message, yellow})
 	case report.EntryRejected:
 		lines, changeInk = append(lines, cell{"rejected with " + strconv.Itoa(e.Code) + shortMessage(e), yellow}), dim
-	case report.EntryBound, report.EntryEvicted:
-		lines = append(lines, cell{e.Type + " " + e.Pod, dim})
+		if e.Changes == nil && e.Sent != nil {
+			lines = append(lines, cell{"(sent " + phrase.Taints(*e.Sent) + ")", dim})
+		}
+	case report.EntryBound:
+		lines = append(lines, cell{"scheduled " + e.Pod, dim})
+	case report.EntryEvicted:
+		lines = append(lines, cell{"evicted " + e.Pod, dim})
 	}
 	for _, c := range e.Changes {
 		text := phrase.Change(c)
@@ -79,6 +84,13 @@ func (p *printer) entryRows(e report.Entry) [][]cell {
 		rows, lead = append(rows, append(lead, text)), make([]cell, len(lead))
 	}
 	return rows
+}
+
+func taintsText(e report.Entry) string {
+	if e.Cordoned {
+		return phrase.Taints(e.Taints) + ", and cordoned"
+	}
+	return phrase.Taints(e.Taints)
 }
 
 // shortMessage leaves out a conflict's message, which is always the same.
@@ -116,5 +128,5 @@ func closingText(life report.Life, end time.Time) string {
 		return "The log never shows this node's taints."
 	}
 	last := life.Entries[len(life.Entries)-1]
-	return "Last seen with " + phrase.Taints(last.Taints) + ". The log ends at " + end.Format(time.DateTime) + " UTC."
+	return "Last seen with " + taintsText(last) + ". The log ends at " + end.Format(time.DateTime) + " UTC."
 }

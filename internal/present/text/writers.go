@@ -57,8 +57,15 @@ func Writers(w io.Writer, r report.Writers, style Style) error {
 
 func writerRow(s detect.WriterStats) []cell {
 	unguarded, caused := cell{text: "0"}, cell{text: phrase.Number(s.Caused)}
-	if s.Unguarded > 0 {
-		unguarded = cell{fmt.Sprintf("%s (%d%%)", phrase.Number(s.Unguarded), max(1, 100*s.Unguarded/max(1, s.Writes))), yellow}
+	known := s.Writes - s.GuardUnknown
+	switch {
+	case s.GuardUnknown > 0 && s.Unguarded == 0:
+		unguarded.text = fmt.Sprintf("0 (%s unknown)", phrase.Number(s.GuardUnknown))
+		if known == 0 {
+			unguarded.text = "unknown"
+		}
+	case s.Unguarded > 0:
+		unguarded = cell{fmt.Sprintf("%s (%d%%)", phrase.Number(s.Unguarded), max(1, 100*s.Unguarded/max(1, known))), yellow}
 	}
 	if s.Caused > 0 {
 		caused.ink = red
