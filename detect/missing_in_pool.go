@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"taintobserver/timeline"
 )
 
@@ -14,6 +16,12 @@ const poolPeers = 4
 
 var usualPoolLabels = []string{"karpenter.sh/nodepool", "cloud.google.com/gke-nodepool", "eks.amazonaws.com/nodegroup",
 	"alpha.eksctl.io/nodegroup-name", "kubernetes.azure.com/agentpool", "agentpool"}
+
+// PeerLabels lists the node labels by which rules find a node's pool and its zone.
+func (c *Config) PeerLabels() []string {
+	return slices.Concat(c.poolLabels, usualPoolLabels, []string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone,
+		corev1.LabelFailureDomainBetaRegion, corev1.LabelFailureDomainBetaZone})
+}
 
 // poolOf returns LABEL=VALUE of the first pool that the node is seen in, or "".
 func (c *Config) poolOf(h *timeline.History) string {

@@ -43,13 +43,13 @@ func golden(t *testing.T, name, got string) {
 }
 
 func TestGoldenReports(t *testing.T) {
-	for _, path := range testrig.Captures(t) {
+	for _, path := range append(testrig.Captures(t), testrig.Capture("field-two")) {
 		name := strings.TrimSuffix(filepath.Base(path), ".jsonl.gz")
 		if name == "busy-fleet" {
 			continue
 		}
 		golden(t, name+".txt", observe(t, "replay", path))
-		if name == "real-skyhook" {
+		if name == "real-skyhook" || name == "field-two" {
 			continue
 		}
 		var indented bytes.Buffer

@@ -26,7 +26,8 @@ type label struct {
 }
 
 func (l label) names(f detect.Finding) bool {
-	return f.Kind == l.Kind && f.Node == l.Node && f.Taint.Key == l.Key && f.Taint.Effect == l.Effect && (l.AuditID == "" || l.AuditID == f.Culprit.AuditID)
+	return f.Kind == l.Kind && f.Node == l.Node && f.Taint.Key == l.Key && f.Taint.Effect == l.Effect && (l.AuditID == "" || l.AuditID == f.Culprit.AuditID) &&
+		(l.Kind != detect.SchedulingGap || l.Workload == f.Workload)
 }
 
 func (l label) agrees(f detect.Finding) bool {
@@ -45,7 +46,7 @@ func replayCapture(t *testing.T, path string) *replay.Result {
 }
 
 func TestCapturesGiveTheirLabelsAndNothingElse(t *testing.T) {
-	for _, path := range testrig.Captures(t) {
+	for _, path := range testrig.AllCaptures(t) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			text, err := os.ReadFile(strings.TrimSuffix(path, ".jsonl.gz") + ".expect.jsonl")
 			if err != nil {

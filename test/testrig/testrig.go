@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 )
 
@@ -49,8 +50,15 @@ var root = func() string {
 // Capture returns the path of a bundled audit log.
 func Capture(name string) string { return Path("testdata", "audit-logs", name+".jsonl.gz") }
 
-// Captures returns the paths of all bundled audit logs.
+// Captures is AllCaptures without the largest, for tests that are slow on each.
 func Captures(t testing.TB) []string {
+	t.Helper()
+	large := []string{Capture("field-two"), Capture("real-addons"), Capture("real-crashing-agent")}
+	return slices.DeleteFunc(AllCaptures(t), func(path string) bool { return slices.Contains(large, path) })
+}
+
+// AllCaptures returns the paths of all bundled audit logs.
+func AllCaptures(t testing.TB) []string {
 	t.Helper()
 	paths, err := filepath.Glob(Capture("*"))
 	if err != nil || len(paths) == 0 {

@@ -29,6 +29,9 @@ func newAnonymizer(facts []*timeline.Fact, config *detect.Config) *anonymizer {
 		for _, user := range []string{f.Actor.User, f.Actor.Impersonator} {
 			if node, ok := strings.CutPrefix(user, "system:node:"); ok {
 				a.name(node, "node-%d")
+			} else if strings.HasPrefix(user, serviceAccount) && !generic(user, config) {
+				// The rules tell a program from a person by this prefix.
+				a.name(user, serviceAccount+"withheld:user-%d")
 			} else if !generic(user, config) {
 				a.name(user, "user-%d")
 			}
@@ -38,10 +41,12 @@ func newAnonymizer(facts []*timeline.Fact, config *detect.Config) *anonymizer {
 	return a
 }
 
+const serviceAccount = "system:serviceaccount:"
+
 // generic reports whether a user is Kubernetes' own, or the service account of a program that
 // the catalogue knows. Such a name says what the program is and not whose, and the rules need it.
 func generic(user string, config *detect.Config) bool {
-	if strings.HasPrefix(user, "system:serviceaccount:") {
+	if strings.HasPrefix(user, serviceAccount) {
 		return config.Recognizes(timeline.Writer{User: user})
 	}
 	return user == "system:kube-scheduler" || user == "system:kube-controller-manager" || user == "system:apiserver"
@@ -79,6 +84,9 @@ func (a *anonymizer) apply(facts []*timeline.Fact) []*timeline.Fact {
 		if f.Actor != nil {
 			// The rest of a user agent can hold a host's name or the user's.
 			product, _, _ := strings.Cut(f.Actor.UserAgent, " ")
+			if program := f.Actor.Writer().Program; !strings.HasPrefix(product, program) {
+				product = program
+			}
 			f.Actor.UserAgent = product
 			f.Actor.Address = a.name(f.Actor.Address, aliasAddress)
 		}
@@ -87,6 +95,10 @@ func (a *anonymizer) apply(facts []*timeline.Fact) []*timeline.Fact {
 		}
 		if f.State != nil && f.State.Details != nil {
 			scrubValues(f.State.Details.Labels, scrub)
+			f.State.Details.BootID = a.name(f.State.Details.BootID, "boot-%d")
+		}
+		if edit := editOf(f); edit != nil {
+			edit.BootID = a.name(edit.BootID, "boot-%d")
 		}
 		if f.Workload != nil {
 			scrubValues(f.Workload.NodeSelector, scrub)

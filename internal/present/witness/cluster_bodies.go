@@ -132,3 +132,12 @@ func (b *builder) rule(r *timeline.ReadinessRule) {
 	}
 	setResponse(b, body)
 }
+
+func (b *builder) renewal(r *timeline.Renewal) {
+	b.target("update", "coordination.k8s.io", "leases", metav1.NamespaceSystem, r.Lease, "")
+	lease := metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{Kind: "Lease", APIVersion: "coordination.k8s.io/v1"},
+		ObjectMeta: metav1.ObjectMeta{Name: r.Lease, ResourceVersion: phrase.Version(r.Replaces)}}
+	setRequest(b, lease)
+	lease.ResourceVersion = phrase.Version(r.Version)
+	setResponse(b, lease)
+}

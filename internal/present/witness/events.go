@@ -27,7 +27,7 @@ const rebuiltBy = "taint-observer:witness"
 func encode(facts []*timeline.Fact, now time.Time) ([]byte, error) {
 	var out bytes.Buffer
 	encoder := json.NewEncoder(&out)
-	facts = gapsAsHoles(facts, now)
+	facts = gapsAsRenewals(facts, now)
 	for i, f := range facts {
 		b := builder{Event: newEvent(f, i)}
 		b.fill(f)
@@ -38,47 +38,27 @@ func encode(facts []*timeline.Fact, now time.Time) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if len(facts) > 0 && !now.After(facts[len(facts)-1].Completed) {
-		return out.Bytes(), nil
-	}
 	clock := builder{Event: newEvent(&timeline.Fact{Received: now, Completed: now}, len(facts))}
 	clock.target("update", "coordination.k8s.io", "leases", "kube-system", "log-time", "")
 	err := encoder.Encode(clock.Event)
 	return out.Bytes(), err
 }
 
-// gapsAsHoles stands in for a known gap, which no audit event can express, with writes of unknown
-// outcome at its ends and before each write inside it. They cast the same doubt.
-func gapsAsHoles(facts []*timeline.Fact, now time.Time) []*timeline.Fact {
+// gapsAsRenewals expresses each known gap as a lease whose renewals have one missing between them.
+func gapsAsRenewals(facts []*timeline.Fact, now time.Time) []*timeline.Fact {
 	var kept []*timeline.Fact
-	type place struct {
-		node string
-		at   time.Time
-	}
-	placed := map[place]bool{}
-	hole := func(node string, at time.Time) {
-		if at.After(now) {
-			at = now
-		}
-		if !placed[place{node, at}] {
-			placed[place{node, at}] = true
-			kept = append(kept, &timeline.Fact{Kind: timeline.KindWrite, Node: node, Received: at, Completed: at, Write: &timeline.Write{Verb: timeline.VerbPatch}})
-		}
-	}
-	for _, gap := range facts {
-		if gap.Kind != timeline.KindGap {
-			kept = append(kept, gap)
+	for i, f := range facts {
+		if f.Kind != timeline.KindGap {
+			kept = append(kept, f)
 			continue
 		}
-		for _, f := range facts {
-			if f.Kind != timeline.KindWrite || gap.Node != "" && gap.Node != f.Node {
-				continue
+		for end, at := range []time.Time{f.Received, f.Completed} {
+			if at.After(now) {
+				at = now
 			}
-			hole(f.Node, gap.Received)
-			hole(f.Node, gap.Completed)
-			if !f.Completed.Before(gap.Received) && !f.Received.After(gap.Completed) {
-				hole(f.Node, f.Received.Add(-time.Microsecond))
-			}
+			version := uint64(2 * (end + 1))
+			kept = append(kept, &timeline.Fact{Kind: timeline.KindRenewal, Received: at, Completed: at,
+				Renewal: &timeline.Renewal{Lease: fmt.Sprint("apiserver-gap-", i), Replaces: version - 1, Version: version}})
 		}
 	}
 	slices.SortStableFunc(kept, func(a, b *timeline.Fact) int { return a.Completed.Compare(b.Completed) })
@@ -169,6 +149,8 @@ func (b *builder) fill(f *timeline.Fact) {
 		b.workload(f.Workload)
 	case timeline.KindRule:
 		b.rule(f.Rule)
+	case timeline.KindRenewal:
+		b.renewal(f.Renewal)
 	}
 	if f.State != nil {
 		setResponse(b, stateBody(f))

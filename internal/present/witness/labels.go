@@ -9,10 +9,14 @@ import (
 	"taintobserver/timeline"
 )
 
-// withNeededLabels drops the node labels that no kept workload or rule selects by. The rest only name the node's owner.
-func withNeededLabels(facts []*timeline.Fact) []*timeline.Fact {
+// withNeededLabels drops the node labels that no kept workload or rule selects by, but for those that are also wanted.
+// The rest only name the node's owner.
+func withNeededLabels(facts []*timeline.Fact, wanted []string) []*timeline.Fact {
 	// One label always stays, so that a node's labels do not turn from known to unknown.
 	needed := map[string]bool{corev1.LabelOSStable: true}
+	for _, name := range wanted {
+		needed[name] = true
+	}
 	for _, f := range facts {
 		for _, name := range selectedLabels(f) {
 			needed[name] = true

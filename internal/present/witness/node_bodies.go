@@ -1,7 +1,6 @@
 package witness
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -41,9 +40,10 @@ type nodeBody struct {
 }
 
 type nodeSpec struct {
-	Taints        *timeline.Taints `json:"taints,omitempty"`
-	Unschedulable *bool            `json:"unschedulable,omitempty"`
-	ProviderID    string           `json:"providerID,omitempty"`
+	Taints *timeline.Taints `json:"taints,omitempty"`
+	// Unschedulable points to nil for a null.
+	Unschedulable **bool `json:"unschedulable,omitempty"`
+	ProviderID    string `json:"providerID,omitempty"`
 }
 
 // withheld replaces a value of which a fact keeps only that it was there.
@@ -73,7 +73,10 @@ func (n *nodeBody) nameDrivers(drivers []string) {
 }
 
 func (n *nodeBody) apply(edit *timeline.NodeEdit) {
-	n.Metadata.Labels, n.Status.Conditions, n.Spec.Unschedulable = edit.Labels, edit.Conditions, edit.Unschedulable
+	n.Metadata.Labels, n.Status.Conditions = edit.Labels, edit.Conditions
+	if edit.Unschedulable != nil {
+		n.Spec.Unschedulable = &edit.Unschedulable
+	}
 	for _, mark := range edit.Marks {
 		n.annotate(timeline.MarkPrefix+mark, "true")
 	}
@@ -175,7 +178,9 @@ func (b *builder) nodeRequest(node string, r *timeline.Request) {
 	}
 	if r.Form == timeline.FormJSONPatch {
 		ops := b.patchOps(r.Ops)
-		if r.Unschedulable != nil {
+		if r.DeletesUnschedulable {
+			ops = append(ops, patchOp{Op: "remove", Path: "/spec/unschedulable"})
+		} else if r.Unschedulable != nil {
 			ops = append(ops, patchOp{Op: "add", Path: "/spec/unschedulable", Value: marshal(b, *r.Unschedulable)})
 		}
 		if r.SetsOthers {
@@ -198,7 +203,11 @@ func (b *builder) nodeRequest(node string, r *timeline.Request) {
 	if r.Sets != nil {
 		n.apply(r.Sets)
 	}
-	n.Spec.Unschedulable = cmp.Or(r.Unschedulable, n.Spec.Unschedulable)
+	if r.DeletesUnschedulable {
+		n.Spec.Unschedulable = new(*bool)
+	} else if r.Unschedulable != nil {
+		n.Spec.Unschedulable = &r.Unschedulable
+	}
 	if n.nameDrivers(r.CSIDrivers); r.SetsOthers {
 		n.annotate(withheld, withheld)
 	}

@@ -214,7 +214,7 @@ func (w *Witness) spine(node string) []*timeline.Fact {
 	var spine []*timeline.Fact
 	for _, h := range timeline.Build(facts, timeline.Options{}) {
 		for i := range h.Steps {
-			if s := &h.Steps[i]; s.Kind != timeline.StepWritten || s.Changed() {
+			if s := &h.Steps[i]; s.Kind != timeline.StepWritten || s.Changed() || s.Cordoned != s.WasCordoned {
 				spine = append(spine, s.Fact)
 			}
 		}
@@ -257,7 +257,11 @@ func (w *Witness) trim(node string) {
 
 // Write writes the witness as a native audit log, once it has checked that replaying that gives the finding.
 func (w *Witness) Write(out io.Writer, anonymize bool) error {
-	facts := withNeededLabels(w.facts)
+	var peerLabels []string
+	if w.finding.Kind == detect.MissingTaint {
+		peerLabels = w.config.PeerLabels()
+	}
+	facts := withNeededLabels(w.facts, peerLabels)
 	if anonymize {
 		facts = newAnonymizer(facts, w.config).apply(facts)
 	}

@@ -80,7 +80,7 @@ func refusals(log *ingest.ClusterLog, f detect.Finding) int {
 
 func TestEveryCapturedFindingSurvives(t *testing.T) {
 	total := 0
-	for _, path := range testrig.Captures(t) {
+	for _, path := range testrig.AllCaptures(t) {
 		if name := filepath.Base(path); !strings.HasPrefix(name, "busy-fleet") {
 			t.Run(name, func(t *testing.T) {
 				result, err := replay.Run(t.Context(), []string{path}, replay.Options{})
