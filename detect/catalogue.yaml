@@ -27,6 +27,7 @@ taints:
           # OpenShift: openshift/cluster-cloud-controller-manager-operator pkg/cloud/*/assets.
           # Talos: siderolabs/talos-cloud-controller-manager docs/deploy. Rancher: rancher/vsphere-charts charts/rancher-vsphere-cpi.
           - "*cloud-controller-manager"
+          - "cloud-controller-manager-*"
           - vsphere-cpi # kubernetes/cloud-provider-vsphere charts/vsphere-cpi
           - cloud-provider-equinix-metal # kubermatic/kubeone addons/ccm-equinixmetal
           - harvester-cloud-provider # harvester/charts charts/harvester-cloud-provider
@@ -124,6 +125,7 @@ taints:
   - key: nidhogg.uswitch.com/*
     class: bootstrap
     continuous: true
+    agentInKey: true
     removers:
       - {name: Nidhogg, writers: ["*nidhogg"]}
   # kubernetes/autoscaler cluster-autoscaler/FAQ.md

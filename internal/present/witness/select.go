@@ -273,7 +273,13 @@ func (w *Witness) Write(out io.Writer, anonymize bool) error {
 	if err != nil {
 		return err
 	}
-	found := w.judge(batch.Facts, batch.Counts[w.finding.Cluster].Last)
+	var leases timeline.LeaseChains
+	for _, f := range batch.Facts {
+		if f.Kind == timeline.KindRenewal {
+			leases.Add(f)
+		}
+	}
+	found := w.judge(append(batch.Facts, leases.Gaps()...), batch.Counts[w.finding.Cluster].Last)
 	if !slices.ContainsFunc(found, func(f detect.Finding) bool { return sameVerdict(&f, &w.finding) && (anonymize || f.ID == w.finding.ID) }) {
 		if anonymize {
 			return errors.New("with its names changed, the witness no longer gives the finding; a rule or the config depends on one of them")

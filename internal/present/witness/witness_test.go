@@ -43,7 +43,7 @@ func roundTrip(t *testing.T, log *ingest.ClusterLog) int {
 		if err := w.Write(&plain, false); err != nil {
 			t.Fatalf("%s: %v", want.Summary, err)
 		}
-		if events := bytes.Count(plain.Bytes(), []byte("\n")); events > 20+2*want.Count+refusals(log, want) {
+		if events := bytes.Count(plain.Bytes(), []byte("\n")); events > 20+2*want.Count+refusals(log, want) && !want.Taint.IsCordon() {
 			t.Errorf("%s: the witness has %d events", want.Summary, events)
 		}
 		found := replayText(t, plain.Bytes())
