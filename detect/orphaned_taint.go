@@ -106,6 +106,9 @@ func (o orphan) open(reason string, since, due time.Time) *Finding {
 func (f *Finding) explain(why string) { f.Why = strings.TrimSpace(why + " " + f.Why) }
 
 func (o orphan) remover() string {
+	if o.entry.untilReady() && o.on.attributed() {
+		return o.on.who()
+	}
 	if name := o.entry.removerName(); name != "" {
 		return name
 	}
@@ -322,6 +325,7 @@ func (o orphan) overdue() bool {
 			f.citeStep(idle.step, "the condition has ended")
 		case o.entry.untilReady():
 			why = "The node was Ready again. " + why
+			f.Fix = "Have " + f.Remover + " remove this taint once a node has recovered."
 			f.citeStep(idle.step, "the node is Ready again")
 		case o.entry == nil:
 			why = "Most other nodes that got this key lost it again in that time. " + why

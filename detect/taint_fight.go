@@ -99,8 +99,7 @@ func (j *judge) reportFight(trips []stay) {
 	f.citeMove(last.on)
 	f.citeMove(last.off)
 
-	period := last.on.Time.Sub(first.on.Time) / time.Duration(max(1, f.Count-1))
-	rate := fmt.Sprintf("%s in %s, one every %s", phrase.Count(f.Count, "round trip"), phrase.Duration(length), phrase.Duration(period))
+	rate := fmt.Sprintf("%s in %s, one every %s", phrase.Count(f.Count, "round trip"), phrase.Duration(length), phrase.Duration(period(trips)))
 	adder, remover := first.on.who(), first.off.who()
 	if pair := first.opponents(); pair.adder == pair.remover {
 		f.Summary = fmt.Sprintf("%s keeps adding and removing %s: %s.", adder, first.taint.ID(), rate)
@@ -144,4 +143,17 @@ func mirroredBy(key string) string {
 		return "the node condition " + condition
 	}
 	return ""
+}
+
+// period is the usual time between like writes. The first addition may be far older than the fight, so it is a median.
+func period(trips []stay) time.Duration {
+	if len(trips) == 1 {
+		return trips[0].off.Time.Sub(trips[0].on.Time)
+	}
+	var waits []time.Duration
+	for i, trip := range trips[1:] {
+		waits = append(waits, trip.on.Time.Sub(trips[i].on.Time), trip.off.Time.Sub(trips[i].off.Time))
+	}
+	slices.Sort(waits)
+	return waits[len(waits)/2]
 }

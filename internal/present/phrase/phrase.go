@@ -128,9 +128,9 @@ func TimeAdded(t timeline.Taint) string {
 	return t.TimeAdded.Format(time.RFC3339)
 }
 
-// Capital raises the first letter of a phrase that begins with an article. Names keep their case.
+// Capital raises the first letter of a phrase that begins with a common word. Names keep their case.
 func Capital(s string) string {
-	for _, article := range []string{"the ", "that ", "a ", "an ", "its "} {
+	for _, article := range []string{"the ", "that ", "a ", "an ", "its ", "pod "} {
 		if strings.HasPrefix(s, article) {
 			return strings.ToUpper(s[:1]) + s[1:]
 		}

@@ -66,7 +66,7 @@ func NodeCounts(facts []*timeline.Fact, histories []*timeline.History) Counts {
 	}
 	for _, h := range histories {
 		for i := range h.Steps {
-			if s := &h.Steps[i]; s.Kind == timeline.StepUnattributed || s.Kind == timeline.StepHole && !s.Fact.LacksBody() {
+			if s := &h.Steps[i]; s.Kind == timeline.StepUnattributed && s.Hole == nil || s.Kind == timeline.StepHole && !s.Fact.LacksBody() {
 				c.Holes++
 			}
 		}
@@ -162,7 +162,7 @@ func clusterWarnings(n Counts) []Warning {
 		warn(Gaps, "Events are known to be missing in %s. A finding across one has medium confidence at most, and a fault inside one is unseen.", phrase.Count(n.Gaps, "place"))
 	}
 	if n.Holes > 0 {
-		warn(Holes, "The log has %s: a node write with no logged outcome, or a change with no logged write. Nobody is accused of those. If the cluster has several apiservers, check that the logs of all are here.", phrase.Count(n.Holes, "hole"))
+		warn(Holes, "Events are missing in %s: a node write has no logged outcome, or a change has no logged write. Nobody is accused of those. If the cluster has several apiservers, check that the logs of all are here.", phrase.Count(n.Holes, "place"))
 	}
 	if n.NodesWithUnknownTaints > 0 && !bodiless {
 		warn(UnknownTaints, "The log never shows the taints of %s, so one that is stuck there is unseen. Pass the output of 'kubectl get ds,deploy,nodes -A -o json' as a snapshot.",

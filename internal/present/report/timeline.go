@@ -49,7 +49,11 @@ func entries(h *timeline.History, evictions []*timeline.Fact) []Entry {
 			continue
 		}
 		current, known, cordoned = append(timeline.Taints{}, s.After...), s.Known, s.Cordoned
-		list = append(list, stepEntry(s, current))
+		e := stepEntry(s, current)
+		if i > 0 && h.Steps[i-1].Hole != nil && h.Steps[i-1].Fact == s.Fact && e.Mechanism != "" && len(e.Changes) == 0 {
+			e.Message = "the log does not show which of those changes are its own"
+		}
+		list = append(list, e)
 	}
 	addOthers(time.Time{}, true)
 	return list

@@ -72,7 +72,7 @@ func (p *printer) entryRows(e report.Entry) [][]cell {
 		lines = append(lines, cell{text, changeInk})
 	}
 	if len(lines) == 0 {
-		lines = append(lines, cell{"no change", dim})
+		lines = append(lines, cell{cmp.Or(e.Message, "no change"), dim})
 	}
 	guard := cell{text: string(e.Guard)}
 	if e.Guard == timeline.GuardNone {
