@@ -14,7 +14,7 @@ type KeyInfo struct {
 	Catalogued bool
 	// Lasting means that the taint is meant to stay: it is permanent, or has no class. A cordon is not lasting.
 	Lasting bool
-	// Continuous marks a startup taint that follows a check all through a node's life, and UntilReady one that is right until the node is Ready.
+	// Continuous marks a startup taint that follows a check all through a node's life, and UntilReady any taint that is right until the node is Ready.
 	Continuous, UntilReady bool
 	// Remover is the catalogue's name for who removes the taint, if it has one.
 	Remover string

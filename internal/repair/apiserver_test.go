@@ -41,7 +41,7 @@ func TestEachCommandWorksOnceOnARealAPIServer(t *testing.T) {
 		return n
 	}
 	mended := map[string]int{}
-	for _, capture := range []string{"real-skyhook", "stale-snapshot-clobber", "refusals", "field-reports"} {
+	for _, capture := range []string{"real-skyhook", "stale-snapshot-clobber", "refusals", "field-two"} {
 		result := replayCapture(t, testrig.Capture(capture))
 		for _, r := range slices.DeleteFunc(result.Repairs, func(r repair.Repair) bool { return r.Command == "" }) {
 			lives := result.Verdict(r.Cluster, r.Node).Histories

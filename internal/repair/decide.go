@@ -97,17 +97,21 @@ func (n node) replaced(f *fault) bool {
 	})
 }
 
+// askedForCordon reports whether a matching writer has patched spec.unschedulable to a value since the fault. That changed nothing, but shows what it wants.
+func (n node) askedForCordon(f *fault, cordoned bool, matches func(writer string) bool) bool {
+	return slices.ContainsFunc(n.stepsAfter(f.Finding), func(s timeline.Step) bool {
+		if s.Kind != timeline.StepWritten || s.Fact.Write.Request == nil {
+			return false
+		}
+		r := s.Fact.Write.Request
+		return r.Form != timeline.FormObject && r.Unschedulable != nil && *r.Unschedulable == cordoned && matches(s.Writer().Name())
+	})
+}
+
 // whyNotCordoned looks for a sign that the cordon's time is over. Nobody would lift it again then.
 func (n node) whyNotCordoned(f *fault) string {
-	later := n.stepsAfter(f.Finding)
-	for i := range later {
-		s := &later[i]
-		if s.Kind != timeline.StepWritten || f.Victim == nil || s.Writer().Name() != f.Victim.Writer {
-			continue
-		}
-		if r := s.Fact.Write.Request; r != nil && r.Form != timeline.FormObject && r.Unschedulable != nil && !*r.Unschedulable {
-			return f.owner() + " has since tried to uncordon the node, so the cordon is no longer wanted. Check the pods that were scheduled in between."
-		}
+	if n.askedForCordon(f, false, func(writer string) bool { return f.Victim != nil && writer == f.Victim.Writer }) {
+		return f.owner() + " has since tried to uncordon the node, so the cordon is no longer wanted. Check the pods that were scheduled in between."
 	}
 	if f.Victim == nil || (&timeline.Actor{User: f.Victim.User, UserAgent: f.Victim.UserAgent}).Writer().IsPerson() {
 		return ""
@@ -146,10 +150,14 @@ func (n node) whyNotRemoved(f *fault) string {
 		}
 	}
 	switch {
+	case f.Taint.IsCordon() && n.askedForCordon(f, true, func(writer string) bool { return f.Culprit == nil || writer != f.Culprit.Writer }):
+		return "Another writer has since asked for a cordon too. Check with it before you uncordon the node."
+	case f.key.UntilReady && n.last.Details.Condition("Ready") != "True":
+		return "The node is not known to be Ready, so this taint may be doing its job. Check with kubectl describe node."
 	case f.key.Class == condition:
 		return n.whyConditionStays(f)
 	case f.key.Class == startup:
-		return n.whyStartupTaintStays(f)
+		return whyStartupTaintStays(f)
 	case f.onlyOverdue() && !f.key.Catalogued && !f.Taint.IsCordon():
 		return "Other nodes lost this taint sooner, but its cause may still hold here. Check with " + f.remover() + " before you remove it."
 	}
@@ -172,15 +180,11 @@ func (n node) whyConditionStays(f *fault) string {
 }
 
 // whyStartupTaintStays asks for proof that the remover has finished: it removed the taint, or surely tried to, or marked the node as done.
-func (n node) whyStartupTaintStays(f *fault) string {
+func whyStartupTaintStays(f *fault) string {
 	cameBack := slices.ContainsFunc(f.findings, func(f *detect.Finding) bool {
 		return f.Confidence != detect.Low && (f.Change == detect.Resurrected || f.Reason == detect.ReasonReAdded)
 	})
-	ready := n.last.Details.Condition("Ready")
-	switch {
-	case f.key.UntilReady && ready != "" && ready != "True":
-		return "The node is not Ready, so this startup taint may be doing its job. Check what the node is waiting for."
-	case cameBack && f.key.Continuous, !cameBack && f.Confidence != detect.High, f.onlyOverdue():
+	if cameBack && f.key.Continuous || !cameBack && f.Confidence != detect.High || f.onlyOverdue() {
 		return "This startup taint may be doing its job. Check that what it waits for is running on the node, and read the log of " + f.remover() + "."
 	}
 	return ""
@@ -199,6 +203,8 @@ func (f *fault) note() string {
 		return "Check first that " + f.remover() + " is no longer at work on the node."
 	case f.Taint.IsCordon() && f.undo.Op == timeline.Added:
 		return "Check first that " + f.owner() + " still wants the node cordoned."
+	case f.Taint.IsCordon():
+		return "Check first that nobody is draining the node. kubectl leaves no trace when it finds a node cordoned already."
 	case f.Confidence != detect.High:
 		return "It is not certain that " + phrase.Taint(f.Taint) + " is wrong. Read finding " + f.ID + " first."
 	}

@@ -27,6 +27,8 @@ var (
 const (
 	unregistered = "karpenter.sh/unregistered"
 	cilium       = "node.cilium.io/agent-not-ready"
+	nidhogg      = "nidhogg.uswitch.com/kube-system.agent"
+	outOfService = "node.kubernetes.io/out-of-service:NoExecute"
 	notReady     = "node.kubernetes.io/not-ready"
 )
 
@@ -59,6 +61,27 @@ func clobber(n *fake.Node, by *timeline.Actor, edits ...string) {
 	old := n.Read(operator)
 	n.Edit(by, edits...)
 	n.WriteFrom(old, operator, "+busy")
+}
+
+func applyLiteralList(n *fake.Node, taints ...string) {
+	r := fake.Whole(timeline.FormMerge, fake.Taints(taints...))
+	r.FieldManager = "kubectl-client-side-apply"
+	n.Send(admin, r)
+}
+
+func loseCordon(n *fake.Node) *fake.Node {
+	old := n.Read(operator)
+	n.Cordon(monitor)
+	n.SetCordon(operator, false, *fake.Whole(timeline.FormObject, old.Taints))
+	return n
+}
+
+func resurrectCordon(n *fake.Node) *fake.Node {
+	n.Cordon(monitor)
+	old := n.Read(operator)
+	n.Uncordon(monitor)
+	n.SetCordon(operator, true, *fake.Whole(timeline.FormObject, old.Taints))
+	return n
 }
 
 func TestWhatIsMendedAndWhatIsLeft(t *testing.T) {
@@ -116,6 +139,39 @@ func TestWhatIsMendedAndWhatIsLeft(t *testing.T) {
 			c.Lose(false, n.Delete(admin))
 			c.Node("n")
 		}, "", ""},
+		"an out-of-service taint stays while the node is down": {func(c *fake.Cluster) {
+			n := c.Node("n", outOfService)
+			clobber(n, monitor, "-"+outOfService)
+			n.Report("Ready", "Unknown")
+		}, "left " + outOfService, "Ready"},
+		"a taint that follows a check is not lifted": {func(c *fake.Cluster) { clobber(c.Node("n", nidhogg), fake.Controller("nidhogg"), "-"+nidhogg) }, "left " + nidhogg, "doing its job"},
+		"a taint that writers fight over is not put back": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			for range 5 {
+				clobber(n, monitor, "+disk")
+				n.Edit(operator, "-busy")
+			}
+		}, "left disk", "undoing each other"},
+		"a loss at low confidence is left out": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			n.Edit(monitor, "+pool")
+			applyLiteralList(n, "other")
+		}, "", ""},
+		"but it keeps a startup taint on": {func(c *fake.Cluster) {
+			n := c.Node("n", unregistered, "pool")
+			clobber(n, karpenter, "-"+unregistered)
+			n.Edit(monitor, "+rack")
+			applyLiteralList(n, unregistered, "pool", "busy", "other")
+		}, "left " + unregistered, "still lacks rack"},
+		"a lost cordon is put back":            {func(c *fake.Cluster) { loseCordon(c.Node("n")) }, "cordoned", ""},
+		"but not after its owner has finished": {func(c *fake.Cluster) { loseCordon(c.Node("n")).Uncordon(monitor) }, "left the cordon", "no longer wanted"},
+		"nor after the reboot that it was for": {func(c *fake.Cluster) {
+			n := c.Node("n")
+			n.Boot("first")
+			loseCordon(n).Boot("second")
+		}, "left the cordon", "rebooted"},
+		"a cordon that came back is lifted":       {func(c *fake.Cluster) { resurrectCordon(c.Node("n")) }, "uncordoned", ""},
+		"but not once somebody else wants one":    {func(c *fake.Cluster) { resurrectCordon(c.Node("n")).Cordon(karpenter) }, "left the cordon", "asked for a cordon"},
 		"a name that no node has gets no command": {func(c *fake.Cluster) { clobber(c.Node("$(reboot)"), monitor, "+pool") }, "left pool", "name"},
 	} {
 		t.Run(name, func(t *testing.T) {

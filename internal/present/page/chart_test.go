@@ -128,3 +128,23 @@ func TestTheChartAndTheTablesWorkOnAPhone(t *testing.T) {
 		t.Errorf("a pinch took the race from %d pixels to %d", before, after)
 	}
 }
+
+func TestCordonsAndTheLaterKindsHavePicturesOfTheirOwn(t *testing.T) {
+	result, b := replayed(t, testrig.Capture("field-two")), browserrig.New(t)
+	address := offline(t, result)
+	for node, words := range map[string][]string{
+		"lime-01":  {"cordons", "uncordons", "uncordoned"},
+		"aspen-01": {"cordoned", "stuck"},
+		"pine-01":  {"missing", "scheduled"},
+		"oak-01":   {"puts it back", "removes it", "evicted"},
+		"rowan-01": {"removed too early", "scheduled", "driver registers"},
+	} {
+		b.Open(address + "#/finding/" + firstOn(t, result, node).ID)
+		for _, word := range words {
+			b.Await("#chart text", word)
+		}
+	}
+	b.Open(address + "#/node/field-two/aspen-01")
+	b.Await(".now li", "Cordonedset by kured")
+	b.Await(".repair li", "Uncordons the node")
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
+	"taintobserver/detect"
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/browserrig"
 )
@@ -42,7 +43,11 @@ func TestEveryViewFitsItsWindow(t *testing.T) {
 		if f.Race != nil {
 			name += "-" + string(f.Race.Cause)
 		}
-		if f.Harm != nil {
+		if f.Taint.IsCordon() {
+			name += "-cordon"
+		} else if f.Kind == detect.MissingTaint || f.Kind == detect.TaintEviction {
+			name += "-" + f.Node
+		} else if f.Harm != nil {
 			name += "-harm"
 		}
 		if f.Cluster == "stale-snapshot-clobber" && f.Node == "gpu-01" {
