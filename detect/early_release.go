@@ -33,6 +33,10 @@ func findEarlyReleases(j *judge) {
 		if !had || held.off == nil || !held.taint.Blocks() || j.losses[removal{held.off.index, id}] != nil {
 			continue
 		}
+		// Long after the removal, it is likelier that the first registration is not in the log.
+		if registered.Time.Sub(held.off.Time) > j.limits.Overdue && !j.seenWithoutDrivers(registered) {
+			continue
+		}
 		if let, sure := j.letIn(held.taint, held.off.Fact.Received, registered.Fact.Received); sure {
 			j.reportEarlyRelease(held, driver, registered, let)
 		}
@@ -58,6 +62,15 @@ func (j *judge) registration(driver string) *timeline.Step {
 	return nil
 }
 
+// seenWithoutDrivers reports whether a whole Node shortly before the registration lacked the driver.
+// Facts of format 1 keep neither drivers nor boot IDs, and so show nothing.
+func (j *judge) seenWithoutDrivers(registered *timeline.Step) bool {
+	recent := j.Steps[j.stepsUpTo(registered.Time.Add(-j.limits.Overdue)):j.stepsUpTo(registered.Time)]
+	return slices.ContainsFunc(recent, func(s timeline.Step) bool {
+		return s.Fact != registered.Fact && s.Fact.State != nil && s.Details != nil && s.Details.BootID != ""
+	})
+}
+
 func (j *judge) reportEarlyRelease(held stay, driver string, registered *timeline.Step, let []*timeline.Fact) {
 	f := j.report(EarlyRelease, held.taint, held.off.Fact, "")
 	f.Culprit, f.Harm, f.WindowSeconds = held.off.party(), &Harm{}, registered.Time.Sub(held.off.Time).Seconds()
@@ -74,7 +87,5 @@ func (j *judge) reportEarlyRelease(held stay, driver string, registered *timelin
 	f.Fix = "Make " + held.off.who() + " wait until the node's CSINode lists the driver, and only then remove the taint."
 	if !held.off.attributed() || held.off.doubts > 0 || j.GapBetween(j.Created, registered.Time) {
 		f.doubt(missingWrites)
-	} else if registered.Time.Sub(held.off.Time) > j.limits.Overdue {
-		f.doubt("That is long after the removal, so the driver may have registered before, in a write that is not in the log.")
 	}
 }

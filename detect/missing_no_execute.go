@@ -22,6 +22,10 @@ var (
 )
 
 func (j *judge) findUnevicted() {
+	// Without labels the zone is not known.
+	if len(j.edits[unreachableID]) == 0 || labelsOf(j.Last()) == nil {
+		return
+	}
 	for _, lost := range j.stays(unreachableID) {
 		o := orphan{judge: j, stay: lost}
 		for _, bare := range o.spansWhere(lost.on.step, func(s *timeline.Step) (idle, anew bool) {

@@ -154,7 +154,12 @@ func (j *judge) reportEviction(episode []eviction) {
 		first = episode[at]
 	}
 	id := first.taint.ID()
-	f := j.report(TaintEviction, first.taint, first.on.Fact, podName(episode[0].Pod))
+	// A stay that is long over can be named by several episodes.
+	pod := podName(first.Pod)
+	if first.putBack {
+		pod = ""
+	}
+	f := j.report(TaintEviction, first.taint, first.on.Fact, pod)
 	f.Time, f.Harm = episode[0].Completed, &Harm{}
 	f.citeMove(first.on)
 	f.citeMove(first.off)

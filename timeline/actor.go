@@ -80,7 +80,15 @@ func (w Writer) IsPerson() bool {
 
 // IsNodeController reports whether the writer is the node lifecycle controller or its taint manager.
 func (w Writer) IsNodeController() bool {
+	if w.isCloudController() {
+		return false
+	}
 	return strings.HasSuffix(w.User, ":node-controller") || strings.HasSuffix(w.User, ":taint-eviction-controller") || w.User == "system:kube-controller-manager"
+}
+
+// isCloudController knows a cloud controller manager, which borrows the node controller's service account.
+func (w Writer) isCloudController() bool {
+	return strings.HasSuffix(w.User, ":node-controller") && strings.Contains(w.Program, "cloud")
 }
 
 // sharedUsers are identities that a platform gives to many programs, so that only the user agent tells them apart.
@@ -94,6 +102,8 @@ var sharedUsers = []string{
 // Name returns a short name for people. Two writers can share one.
 func (w Writer) Name() string {
 	switch {
+	case w.isCloudController():
+		return w.Program
 	case strings.HasPrefix(w.User, serviceAccountPrefix):
 		namespace, account, _ := strings.Cut(w.User[len(serviceAccountPrefix):], ":")
 		if account == "default" || account == "controller-manager" || account == "manager" {

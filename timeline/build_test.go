@@ -129,3 +129,13 @@ func TestBuild(t *testing.T) {
 		})
 	}
 }
+
+func TestWriterNames(t *testing.T) {
+	const shared = "system:serviceaccount:kube-system:node-controller"
+	for agent, want := range map[string]string{"kube-controller-manager/v1.34.0": "node-controller", "aws-cloud-controller-manager/v0.0.0": "aws-cloud-controller-manager"} {
+		w := (&timeline.Actor{User: shared, UserAgent: agent}).Writer()
+		if w.Name() != want || w.IsNodeController() != (want == "node-controller") {
+			t.Errorf("%s is named %s, and is the node controller: %t", agent, w.Name(), w.IsNodeController())
+		}
+	}
+}

@@ -38,6 +38,10 @@ func encode(facts []*timeline.Fact, now time.Time) ([]byte, error) {
 			return nil, err
 		}
 	}
+	// Without the clock, a last event long after the others could be taken for a stray time stamp.
+	if n := len(facts); n > 1 && !now.After(facts[n-1].Completed) && now.Sub(facts[n-2].Completed) < 10*time.Minute {
+		return out.Bytes(), nil
+	}
 	clock := builder{Event: newEvent(&timeline.Fact{Received: now, Completed: now}, len(facts))}
 	clock.target("update", "coordination.k8s.io", "leases", "kube-system", "log-time", "")
 	err := encoder.Encode(clock.Event)
