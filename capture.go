@@ -1,4 +1,4 @@
-// Package taintobserver holds the audit log that `observer demo` shows. It
+// Package taintobserver holds the demo's audit log and the runbook. It
 // lies here because a package can embed only files below its own folder.
 package taintobserver
 
@@ -8,3 +8,8 @@ import _ "embed"
 //
 //go:embed testdata/audit-logs/stale-snapshot-clobber.jsonl.gz
 var DemoCapture string
+
+// Runbook is the Markdown that a server shows at /runbook.
+//
+//go:embed docs/runbook.md
+var Runbook string

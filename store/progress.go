@@ -23,6 +23,8 @@ type Replica struct {
 	Counts map[string]ingest.Counts `json:"counts,omitempty"`
 	// Losses are by cluster.
 	Losses map[string]Loss `json:"losses,omitempty"`
+	// WritesArrived holds, by cluster, the wall-clock time at which a node write last came.
+	WritesArrived map[string]time.Time `json:"writesArrived,omitempty"`
 }
 
 // Loss sums up the events of one cluster that are known to be missing.

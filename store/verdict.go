@@ -123,6 +123,8 @@ type Node struct {
 	Coverage Coverage             `json:"coverage"`
 	// Past is the part of Coverage that lies before Horizon.
 	Past Coverage `json:"past,omitzero"`
+	// PastWriters is the part of Writers that lies before Horizon, for a node with too many facts to judge a whole day.
+	PastWriters []detect.WriterStats `json:"pastWriters,omitempty"`
 	// Alerts holds, by finding ID, what decides a finding's alert beside its PagedAt.
 	Alerts map[string]Alert `json:"alerts,omitempty"`
 }

@@ -11,7 +11,7 @@ import (
 
 	"taintobserver/ingest"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/serve/live"
+	"taintobserver/internal/serve/evaluate"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -44,7 +44,7 @@ func Run(ctx context.Context, s store.Store, result *replay.Result) (stored int,
 		if err := s.Append(ctx, store.Batch{Replica: &report}); err != nil {
 			return stored, err
 		}
-		if err := live.JudgeOnce(ctx, s, result.Config, log.Name, log.Counts.Last); err != nil {
+		if err := evaluate.Once(ctx, s, result.Config, log.Name, log.Counts.Last); err != nil {
 			return stored, fmt.Errorf("judge %s: %w", log.Name, err)
 		}
 		stored += len(facts)

@@ -15,7 +15,8 @@ import (
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
 	"taintobserver/internal/replay"
-	"taintobserver/internal/serve/live"
+	"taintobserver/internal/serve/alerting"
+	"taintobserver/internal/serve/evaluate"
 	"taintobserver/store"
 	"taintobserver/store/clickhouse"
 	"taintobserver/test/testrig"
@@ -73,7 +74,7 @@ func TestFindingsStandWhenJudgedAgainDaysLater(t *testing.T) {
 	testrig.Check(t, chrig.Connect(t, dsn).Exec(t.Context(), "DELETE FROM store_facts WHERE expires < now() + INTERVAL 3 DAY"))
 	for _, result := range results {
 		// A server does this when it takes the cluster over.
-		testrig.Check(t, live.JudgeOnce(t.Context(), s, result.Config, result.Logs[0].Name, result.Logs[0].Counts.Last))
+		testrig.Check(t, evaluate.Once(t.Context(), s, result.Config, result.Logs[0].Name, result.Logs[0].Counts.Last))
 	}
 	if diff := cmp.Diff(want, unpaged(t, s), byID, verdictOnly); diff != "" {
 		t.Errorf("findings (-before +after):\n%s", diff)
@@ -123,7 +124,7 @@ func TestBackfillGivesReplaysFindingsAndTwiceIsOnce(t *testing.T) {
 		if diff := cmp.Diff(want, unpaged(t, s), byID, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("findings after run %d (-replay +stored):\n%s", run+1, diff)
 		}
-		if alerts, err := live.Alerts(t.Context(), s, time.Now()); err != nil || len(alerts) > 0 {
+		if alerts, err := alerting.Read(t.Context(), s, time.Now(), alerting.DefaultAtLeast); err != nil || len(alerts) > 0 {
 			t.Errorf("%d alerts: %v", len(alerts), err)
 		}
 

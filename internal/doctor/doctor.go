@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// recently is how long a rejection or a write without a body counts as a present problem.
+	// recently is how long a rejection, a loss or a write without a body counts as a present problem.
 	recently = 15 * time.Minute
 	// leeway is the delay that is usual between the senders of one cluster.
 	leeway = 30 * time.Second
@@ -51,6 +51,13 @@ func (e *examination) say(level Level, fix, format string, args ...any) {
 
 func (e *examination) ago(t time.Time) string { return phrase.Duration(e.Now.Sub(t)) + " ago" }
 
+func (e *examination) problemIfRecent(t time.Time) Level {
+	if e.Now.Sub(t) > recently {
+		return Note
+	}
+	return Problem
+}
+
 const connectFix = "Point the apiserver here ('observer webhook-config' prints how) and restart it, or use --follow. If that is done, look for \"audit\" in the apiserver's log, and at its apiserver_audit_error_total."
 
 // Examine returns the server's checks, and then each cluster's.
@@ -60,7 +67,9 @@ func Examine(status *api.Status) []Check {
 	e.rejections()
 	for i := range status.Clusters {
 		c := &status.Clusters[i]
-		if e.cluster = c.Name; e.stream(c) {
+		e.cluster = c.Name
+		e.faults(c)
+		if e.losses(c); e.stream(c) {
 			e.senders(c)
 			e.bodies(c)
 		}
@@ -71,10 +80,10 @@ func Examine(status *api.Status) []Check {
 func (e *examination) server() {
 	switch {
 	case e.Error != "":
-		e.say(Problem, "Check the disk under --data, or ClickHouse. Judging resumes by itself.", "The store fails, so nothing is judged: %s", e.Error)
+		e.say(Problem, "Check the disk under --data, or ClickHouse. Judging resumes by itself.", "The store fails, so judging may have stopped: %s", e.Error)
 	case e.Now.Sub(cmp.Or(e.LastRound, e.Started)) > time.Minute:
 		e.say(Problem, "After a start, wait for the clusters' histories to load. Otherwise check the store's speed and the server's CPU.",
-			"One round of judging has been running since %s.", e.ago(cmp.Or(e.LastRound, e.Started)))
+			"One round of judging has been running since %s, and waits for %s.", e.ago(cmp.Or(e.LastRound, e.Started)), cmp.Or(e.Slowest, "the store"))
 	default:
 		e.say(OK, "", "The server started %s, and its store works.", e.ago(e.Started))
 	}
@@ -94,6 +103,10 @@ func (e *examination) server() {
 			fix = "Restart that replica with its data folder. It is given up after --replica-timeout."
 		}
 		e.say(Problem, fix, "Every watermark has been held since %s by %s.", e.ago(cmp.Or(e.Hold.CaughtUp, e.Started)), e.Hold)
+	}
+	if away := e.TurnedAway; away.Events > 0 {
+		e.say(e.problemIfRecent(away.Last), "Correct the cluster's name in its sender. Past the limit, send new clusters to another server.",
+			"Turned away %s, last %s: %s", phrase.Count(away.Events, "event"), e.ago(away.Last), away.Reason)
 	}
 	if len(e.Clusters) == 0 {
 		e.say(Problem, connectFix, "No event has ever arrived.")
@@ -117,10 +130,7 @@ var rejectionFixes = map[int]string{
 
 func (e *examination) rejections() {
 	for _, r := range e.Intake.Rejections {
-		level, what := Problem, "failed the TLS handshake"
-		if e.Now.Sub(r.Last) > recently {
-			level = Note
-		}
+		level, what := e.problemIfRecent(r.Last), "failed the TLS handshake"
 		if r.Status != 0 {
 			what = fmt.Sprintf("got %d %s", r.Status, http.StatusText(r.Status))
 		}
@@ -191,6 +201,8 @@ func (e *examination) bodies(c *live.ClusterStatus) {
 	const policyFix = "Log nodes at level RequestResponse: 'observer policy --merge YOUR-POLICY' prints the policy to use."
 	coverage := c.Summary.Coverage
 	switch {
+	case coverage.NodeWrites == 0 && (c.Summary.FaultyNodes > 0 || e.Now.Sub(c.WriteArrived).Seconds() < c.SettleSeconds+recently.Seconds()):
+		e.say(Note, "", "The first node writes have arrived, and are not judged yet.")
 	case coverage.NodeWrites == 0:
 		e.say(Problem, "Make one: kubectl label node NODE observer-test=1 --overwrite. If it does not show, the policy leaves nodes out. "+policyFix, "No write of a node has been seen.")
 	case coverage.NodeWritesWithoutBody > 0 && c.Summary.LastWrite.Sub(c.Summary.LastBlindWrite) < recently:

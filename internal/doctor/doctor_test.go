@@ -7,7 +7,9 @@ import (
 
 	"taintobserver/ingest"
 	"taintobserver/internal/serve/api"
+	"taintobserver/internal/serve/intake"
 	"taintobserver/internal/serve/live"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
 )
 
@@ -33,7 +35,7 @@ func TestEachFaultGivesOneCheck(t *testing.T) {
 		"problem: One round of judging":     func(s *api.Status, _ *live.ClusterStatus) { s.LastRound = ago(5) },
 		"problem: A changed file could not": func(s *api.Status, _ *live.ClusterStatus) { s.Intake.ReloadError = "bad" },
 		"problem: Every watermark has been held since 3 min ago by partition 2 on the replica one": func(s *api.Status, _ *live.ClusterStatus) {
-			s.Hold = &live.Hold{Replica: "one", Backlog: store.Backlog{Name: "partition 2", CaughtUp: ago(3)}}
+			s.Hold = &watermark.Hold{Replica: "one", Backlog: store.Backlog{Name: "partition 2", CaughtUp: ago(3)}}
 		},
 		"problem: 2 requests from 192.0.2.1 failed the TLS handshake": func(s *api.Status, _ *live.ClusterStatus) {
 			s.Intake.Rejections = []api.Rejection{{Address: "192.0.2.1", Count: 2, Last: now}}
@@ -47,6 +49,17 @@ func TestEachFaultGivesOneCheck(t *testing.T) {
 		"note: Events arrive 5 min after":                                         func(_ *api.Status, c *live.ClusterStatus) { c.Counts.Last, c.Senders = ago(5), nil },
 		"problem: Dropped 90 events stamped":                                      func(_ *api.Status, c *live.ClusterStatus) { c.Counts.Future = 90 },
 		"note: Nothing is judged yet":                                             func(_ *api.Status, c *live.ClusterStatus) { c.Summary = store.Cluster{} },
+		"problem: Turned away 3 events":                                           func(s *api.Status, _ *live.ClusterStatus) { s.TurnedAway = intake.TurnedAway{Events: 3, Last: now} },
+		"problem: Events were found to be missing 2 min ago: an unreadable record": func(_ *api.Status, c *live.ClusterStatus) {
+			c.Loss = store.Loss{Noticed: ago(2), Reason: "an unreadable record"}
+		},
+		"note: Events were found to be missing 30 min ago": func(_ *api.Status, c *live.ClusterStatus) { c.Loss.Noticed = ago(30) },
+		"problem: The node n1 cannot be judged": func(_ *api.Status, c *live.ClusterStatus) {
+			c.Summary.Faults, c.Summary.FaultyNodes = []store.Fault{{Node: "n1", Since: now}}, 1
+		},
+		"problem: This cluster cannot be judged":   func(_ *api.Status, c *live.ClusterStatus) { c.Summary.Faults = []store.Fault{{Since: now}} },
+		"note: The first node writes have arrived": func(_ *api.Status, c *live.ClusterStatus) { c.Summary.Coverage, c.WriteArrived = store.Coverage{}, now },
+		"problem: No write of a node":              func(_ *api.Status, c *live.ClusterStatus) { c.Summary.Coverage = store.Coverage{} },
 		"problem: 4 of 10 node writes had no body": func(_ *api.Status, c *live.ClusterStatus) {
 			c.Summary.Coverage.NodeWritesWithoutBody, c.Summary.LastBlindWrite = 4, ago(2)
 		},

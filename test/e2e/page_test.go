@@ -52,7 +52,7 @@ func startAlerting(t *testing.T, target, caFile, token string) (*pager, serverig
 	t.Cleanup(receiver.Close)
 	example, err := os.ReadFile(testrig.Path("deploy", "prometheus", "alertmanager.yaml"))
 	testrig.Check(t, err)
-	route := strings.NewReplacer("http://127.0.0.1:5001", receiver.URL, "group_wait: 30s", "group_wait: 3s", "group_interval: 10m", "group_interval: 1s").Replace(string(example))
+	route := strings.NewReplacer("http://127.0.0.1:5001", receiver.URL, "group_wait: 30s", "group_wait: 3s", "group_interval: 10m", "group_interval: 1s", "group_interval: 1m", "group_interval: 1s").Replace(string(example))
 	managerAddress, prometheusAddress := testrig.FreeAddress(t), testrig.FreeAddress(t)
 	manager := testrig.StartProcess(t, alertmanager, "--config.file="+testrig.WriteFile(t, "alertmanager.yaml", route), "--storage.path="+t.TempDir(),
 		"--web.listen-address="+managerAddress, "--cluster.listen-address=")

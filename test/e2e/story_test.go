@@ -50,7 +50,7 @@ func TestAStaleWriteIsPagedRepairedAndPrevented(t *testing.T) {
 	ca, sendToken, readToken := testrig.NewCA(t), rand.Text(), rand.Text()
 	serving, address := ca.Issue(t, "observer"), testrig.FreeAddress(t)
 	tokens := testrig.WriteFile(t, "tokens", sendToken+" send cluster=prod\n"+readToken+" read\n")
-	s := serve(t, t.TempDir(), "--listen", address, "--settle", "3s", "--tls-cert", serving.CertFile, "--tls-key", serving.KeyFile, "--token-file", tokens)
+	s := serve(t, t.TempDir(), "--listen", address, "--settle", "3s", "--min-alert-time", "5s", "--tls-cert", serving.CertFile, "--tls-key", serving.KeyFile, "--token-file", tokens)
 	s.Token, s.Client = readToken, ca.Client()
 	remote := []string{"--server", s.URL, "--ca", ca.CertFile, "--token-file", tokens}
 	pager, prometheus := startAlerting(t, address, ca.CertFile, readToken)

@@ -6,6 +6,7 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/store"
+	"taintobserver/timeline"
 )
 
 // judgedCluster is a cluster as its judge sees it.
@@ -16,11 +17,16 @@ type judgedCluster struct {
 	context *detect.Cluster
 	// watermark is the log time up to which the cluster has been judged.
 	watermark time.Time
+	// judge gives a node's verdict in that context.
+	judge func([]*timeline.Fact) detect.Verdict
 }
 
 func (a *API) judged(ctx context.Context, cluster string) (*judgedCluster, error) {
-	known, watermark, err := a.Engine.Context(ctx, cluster)
-	return &judgedCluster{a, cluster, known, watermark}, err
+	known, err := a.Engine.Context(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	return &judgedCluster{a, cluster, known.Cluster, known.Watermark, known.Verdict}, nil
 }
 
 // verdict builds a node's histories from all its stored facts. The findings are the stored ones that stand.
@@ -33,7 +39,7 @@ func (c *judgedCluster) verdict(ctx context.Context, node string) (detect.Verdic
 	if err != nil {
 		return detect.Verdict{}, err
 	}
-	verdict := c.context.Judge(facts, c.watermark)
+	verdict := c.judge(facts)
 	verdict.Findings = worstFirst(findings)
 	return verdict, nil
 }

@@ -15,6 +15,7 @@ import (
 	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/present/report"
 	"taintobserver/internal/serve/alerting"
+	"taintobserver/internal/serve/evaluate"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -95,13 +96,9 @@ func (a *API) unknownNode(ctx context.Context, cluster, node string) error {
 // factsOf returns all that is stored of a node or, for "", of the cluster. What the judge carried stands in for what has expired.
 func (a *API) factsOf(ctx context.Context, cluster, node string) ([]*timeline.Fact, error) {
 	var facts []*timeline.Fact
-	var oldest *timeline.Fact
 	err := a.Store.Facts(ctx, store.FactQuery{Cluster: cluster, Nodes: []string{node}}, func(f store.Fact) error {
-		if f.Kind == alerting.KindAck {
-			return nil
-		}
-		if facts = append(facts, f.Fact); oldest == nil || f.Completed.Before(oldest.Completed) {
-			oldest = f.Fact
+		if f.Kind != alerting.KindAck && f.Kind != timeline.KindRenewal {
+			facts = append(facts, f.Fact)
 		}
 		return nil
 	})
@@ -109,14 +106,7 @@ func (a *API) factsOf(ctx context.Context, cluster, node string) ([]*timeline.Fa
 		return nil, err
 	}
 	err = a.Store.Nodes(ctx, store.NodeQuery{Cluster: cluster, Names: []string{node}}, func(n store.Node) error {
-		if oldest == nil && n.State != nil {
-			facts = append(facts, n.State)
-		}
-		for _, f := range n.Carried {
-			if f.Kind != timeline.KindGap && (oldest == nil || f.Completed.Before(oldest.Completed)) {
-				facts = append(facts, f)
-			}
-		}
+		facts = evaluate.WithCarried(&n, facts)
 		return nil
 	})
 	return facts, err

@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"taintobserver/internal/present/report"
+	"taintobserver/internal/serve/intake"
 	"taintobserver/internal/serve/live"
+	"taintobserver/store"
 )
 
 // Status is the reply of /api/v1/status, from which the doctor command works.
@@ -40,7 +42,11 @@ func (a *API) streamStatus(r request, clusters []string) (live.Status, error) {
 	status := a.Engine.Status(records...)
 	status.Clusters = slices.DeleteFunc(status.Clusters, func(c live.ClusterStatus) bool { return !among(clusters, c.Name) })
 	if len(clusters) > 0 {
-		status.Problems = nil
+		status.Problems, status.TurnedAway, status.Slowest = nil, intake.TurnedAway{}, ""
+		status.Replicas = slices.Clone(status.Replicas)
+		for i, replica := range status.Replicas {
+			status.Replicas[i].Backlogs = slices.DeleteFunc(slices.Clone(replica.Backlogs), func(b store.Backlog) bool { return b.Cluster != "" })
+		}
 	}
 	return status, err
 }
@@ -104,14 +110,20 @@ func streamWarnings(status *live.Status) []report.Warning {
 		warnings = append(warnings, report.Warning{Code: code, Text: fmt.Sprintf(format, args...)})
 	}
 	if status.Error != "" {
-		warn("not-judging", "Judging has stopped: %s.", status.Error)
+		warn("not-judging", "The store fails, so judging may have stopped: %s.", status.Error)
 	}
 	if status.Stalled() {
 		warn("held", "Judging waits for %s.", status.Hold)
 	}
-	var silent, unjudged []string
+	var silent, unjudged, faulty, losing []string
 	var future int64
 	for _, c := range status.Clusters {
+		if len(c.Summary.Faults) > 0 {
+			faulty = append(faulty, c.Name)
+		}
+		if c.Losing(status.Now) {
+			losing = append(losing, c.Name)
+		}
 		if future += c.Counts.Future; c.Silent(status.Now) {
 			silent = append(silent, c.Name)
 		} else if c.Counts.Events > 0 && c.Summary.Watermark.IsZero() {
@@ -123,6 +135,12 @@ func streamWarnings(status *live.Status) []report.Warning {
 	}
 	if len(unjudged) > 0 {
 		warn("settling", "Nothing of %s has been judged yet: its first events are still settling.", some(unjudged))
+	}
+	if len(faulty) > 0 {
+		warn("judging-fails", "Nodes of %s cannot be judged. Run observer doctor.", some(faulty))
+	}
+	if len(losing) > 0 {
+		warn("events-missing", "Events of %s were lost in the last 15 minutes. Run observer doctor.", some(losing))
 	}
 	if future > 0 {
 		warn("future-events", "%d events were stamped too far in the future, and were dropped.", future)

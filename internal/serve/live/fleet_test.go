@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"taintobserver/internal/serve/evaluate"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
@@ -14,7 +16,7 @@ import (
 func pair(w *world) (judge, other *replica) {
 	judge, other = w.start("one"), w.start("two")
 	w.pass(2 * time.Second)
-	if judge.snapshot.Load().view.judgeOf("default") != "one" {
+	if judge.snapshot.Load().view.JudgeOf("default") != "one" {
 		return other, judge
 	}
 	return judge, other
@@ -41,7 +43,7 @@ func TestReplicasDivideClustersAndTakeOver(t *testing.T) {
 			}
 			send("n1", one, two)
 			w.pass(settle + 3*time.Second)
-			if a, b := len(one.judges), len(two.judges); a == 0 || b == 0 || a+b != clusters {
+			if a, b := one.judges(), two.judges(); a == 0 || b == 0 || a+b != clusters {
 				t.Errorf("the replicas judge %d and %d clusters", a, b)
 			}
 			first := w.findings(store.FindingQuery{})
@@ -68,7 +70,7 @@ func TestReplicasDivideClustersAndTakeOver(t *testing.T) {
 func TestAnotherReplicasSpoolHoldsJudging(t *testing.T) {
 	w := newWorld(t)
 	judge, other := pair(w)
-	other.backlogs = []store.Backlog{{Name: SpoolBacklog, CaughtUp: w.now, Waiting: 1}}
+	other.backlogs = []store.Backlog{{Name: watermark.SpoolBacklog, CaughtUp: w.now, Waiting: 1}}
 	w.pass(10 * time.Second)
 	misleading, missing := innocent("n2", w.now)
 	judge.post("a", append(misleading, auditrig.NewClobber("n1", w.now)...)...)
@@ -127,10 +129,9 @@ func TestJudgeThatIsBehindUndoesNothing(t *testing.T) {
 	n := &auditrig.Node{Name: "n1"}
 	r.follow(n.Create(w.now))
 	r.jump(time.Minute)
-	behind := newJudge(&r.opts, r.Config(), "default", w.summary(), settle)
+	behind := r.pool.NewJudge("default", w.summary(), r.Config(), settle)
 	r.follow(n.Clobber(w.now)...)
 	r.jump(time.Minute)
-	testrig.Check(t, behind.load(t.Context()))
-	testrig.Check(t, behind.advance(t.Context(), time.Time{}, w.now))
+	behind.Step(t.Context(), evaluate.Input{AsOf: w.now})
 	w.want(clobbered)
 }

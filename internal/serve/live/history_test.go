@@ -13,10 +13,10 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/internal/replay"
+	"taintobserver/internal/serve/internal/times"
 	"taintobserver/store"
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
-	"taintobserver/timeline"
 )
 
 // Each capture comes as from three apiservers whose batches are up to 30 s late, and the server crashes now and then.
@@ -39,7 +39,7 @@ func TestCapturesInRealTimeEndAsReplayWithNothingFalseOnTheWay(t *testing.T) {
 			for events := range slices.Chunk(auditrig.Load(t, path), 20) {
 				r.opts.Now = func() time.Time { return want.Report.Coverage.To }
 				counts := r.decode("", events...).Counts["default"]
-				due := later(counts.Last, counts.First.Add(time.Duration(random.IntN(30))*time.Second))
+				due := times.Later(counts.Last, counts.First.Add(time.Duration(random.IntN(30))*time.Second))
 				batches = append(batches, batch{due, fmt.Sprint(random.IntN(3)), events})
 			}
 			r.opts.Now = func() time.Time { return w.now }
@@ -125,7 +125,7 @@ func TestHistoryIsBoundedAndOpenFindingsOutliveIt(t *testing.T) {
 	if diff := cmp.Diff(before, w.findings(store.FindingQuery{}), cmpopts.IgnoreFields(store.Finding{}, "Revision")); diff != "" {
 		t.Errorf("the findings changed as their facts grew old:\n%s", diff)
 	}
-	w.wantAlerts(orphaned)
+	w.wantAlerts(clobbered, orphaned)
 	if got := w.summary().Coverage; got != (store.Coverage{Nodes: 1, NodeWrites: hours + 3}) {
 		t.Errorf("coverage %+v", got)
 	}
@@ -202,6 +202,7 @@ func TestFactsOlderThanTheHistoryAreStillJudged(t *testing.T) {
 func TestNodesThatAreGoneLeaveMemory(t *testing.T) {
 	w := newWorld(t)
 	r := w.start("")
+	const maxGone, unheardOf = 2000, 7 * 24 * time.Hour
 	events := stuck(&auditrig.Node{Name: "n1"}, w.now)
 	for i := range maxGone + 300 {
 		n := &auditrig.Node{Name: fmt.Sprint("short-lived-", i)}
@@ -210,7 +211,7 @@ func TestNodesThatAreGoneLeaveMemory(t *testing.T) {
 	r.follow(events...)
 	wantTracked := func(want int) {
 		t.Helper()
-		if got := len(r.judges["default"].nodes); got != want {
+		if got := r.outcome("default").Nodes; got != want {
 			t.Fatalf("%d nodes are in memory, want %d", got, want)
 		}
 	}
@@ -238,23 +239,5 @@ func TestNewConfigIsApplied(t *testing.T) {
 	w.wantAlerts()
 	if c := r.Status().Clusters[1]; c.Name != "expected" || c.SettleSeconds != 300 {
 		t.Errorf("the expected cluster is %+v", c)
-	}
-}
-
-func TestTaintChanges(t *testing.T) {
-	w := newWorld(t)
-	n := &auditrig.Node{Name: "n1"}
-	n.Create(w.ago(time.Hour), auditrig.Busy)
-	batch := w.start("").decode("", n.Touch(w.ago(3*time.Second)), n.Set(w.ago(2*time.Second), "autoscaler", auditrig.Draining), n.Delete(w.now))
-	var got []string
-	for _, c := range taintChanges(timeline.Build(batch.Facts, timeline.Options{}), time.Time{}) {
-		got = append(got, fmt.Sprint(c.Step, " ", c.Op, " ", c.Taint.Key, " ", c.Writer))
-	}
-	want := []string{
-		"baseline added example.com/busy ", "written removed example.com/busy autoscaler",
-		"written added ToBeDeletedByClusterAutoscaler autoscaler", "deleted removed ToBeDeletedByClusterAutoscaler autoscaler",
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
 	}
 }

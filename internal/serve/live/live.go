@@ -1,12 +1,11 @@
-// Package live takes in a stream of events, and judges each cluster behind its
-// watermark. Several replicas may do so on one store.
+// Package live runs one replica. It joins intake, the watermark and the judges, and gives each cluster its turn.
+// Several replicas may do so on one store.
 package live
 
 import (
 	"cmp"
 	"context"
-	"maps"
-	"slices"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,9 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
+	"taintobserver/internal/serve/evaluate"
+	"taintobserver/internal/serve/intake"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -26,11 +28,14 @@ const (
 	DefaultReplicaTimeout = time.Minute
 )
 
-// SpoolBacklog is the name of the backlog of Options.Spool.
-const SpoolBacklog = "spool"
+const (
+	// futureLimit is how far ahead of the wall clock an event may be stamped.
+	futureLimit = 10 * time.Minute
+	// rememberAtLeast keeps a silent cluster known, and so alerting, under a short retention.
+	rememberAtLeast = 24 * time.Hour
+)
 
-// futureLimit is how far ahead of the wall clock an event may be stamped.
-const futureLimit = 10 * time.Minute
+var errStarting = errors.New("this replica has not yet read which clusters there are")
 
 // Options configure an Engine. Only Store and Config are required.
 type Options struct {
@@ -38,7 +43,7 @@ type Options struct {
 	// Shared means that other replicas may use Store, and that it may be away for a while.
 	Shared bool
 	// Spool, if set, takes the facts of all senders but Kafka in place of Store.
-	Spool Appender
+	Spool intake.Appender
 	// Backlogs reports on the queues in front of Store.
 	Backlogs func() []store.Backlog
 	Replica  string
@@ -53,35 +58,26 @@ type Options struct {
 
 	Log          zerolog.Logger
 	OnStoreError func(operation string, err error)
-	// OnFault is called when judging a node panics.
-	OnFault func()
+	// OnFault is told of each failure to judge a node or a cluster.
+	OnFault func(cluster string, fault store.Fault)
 	Now     func() time.Time
 }
 
-// Engine is one replica's intake and judging loop.
+// Engine is one replica. Its methods are safe for concurrent use, except that Tick and Run exclude each other.
 type Engine struct {
-	opts            Options
-	config          atomic.Pointer[detect.Config]
-	intake          *intake
-	direct, spooled *lane
+	opts   Options
+	config atomic.Pointer[detect.Config]
+	intake *intake.Intake
+	pool   *evaluate.Pool
 	// resumed is set once the report of this replica's earlier run has been read. Until then, a new one would overwrite it.
 	resumed  atomic.Bool
 	snapshot atomic.Pointer[snapshot]
+	// outcomes holds the last *evaluate.Outcome of each cluster that this replica judges.
+	outcomes sync.Map
+	borrowed borrowedContexts
+	pace     pace
 
-	// The rest belongs to the loop.
-	fleet    fleet
-	cursor   string
-	reported map[store.Change]bool
-	clocks   map[string]*clock
-	judges   map[string]*judge
-	unsaved  []*timeline.Fact
-	// excused is when the store was last found to work, after a start or an outage.
-	excused time.Time
-	failing bool
-	saved   time.Time
-	// spareTime is what refresh had left to spend at the time refreshed.
-	spareTime time.Duration
-	refreshed time.Time
+	loop loop
 }
 
 // New makes an engine. With an embedded store it fails if that cannot be read.
@@ -98,17 +94,22 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 	if opts.OnStoreError == nil {
 		opts.OnStoreError = func(string, error) {}
 	}
-	e := &Engine{
-		opts: opts, direct: newLane(opts.Store), failing: true,
-		fleet:  fleet{self: opts.Replica, timeout: opts.ReplicaTimeout, replicas: map[string]*peer{}},
-		clocks: map[string]*clock{}, judges: map[string]*judge{},
+	var remember time.Duration
+	if opts.Retention > 0 {
+		remember = max(opts.Retention, rememberAtLeast)
 	}
-	e.intake = &intake{opts: &e.opts, started: opts.Now(), ledger: newLedger()}
-	if e.spooled = e.direct; opts.Spool != nil {
-		e.spooled = newLane(opts.Spool)
-	}
+	e := &Engine{opts: opts, pace: newPace(&opts), loop: newLoop(watermark.Fleet{Timeout: opts.ReplicaTimeout, ForgetAfter: remember})}
+	e.intake = intake.New(intake.Options{
+		Store: opts.Store, Spool: opts.Spool, Shared: opts.Shared, Replica: opts.Replica, SenderTimeout: opts.SenderTimeout, RetireAfter: remember,
+		Elsewhere:    func() map[string]intake.Progress { return e.snapshot.Load().view.Elsewhere },
+		OnStoreError: opts.OnStoreError, Now: opts.Now,
+	})
+	e.pool = evaluate.NewPool(evaluate.Options{
+		Store: opts.Store, Shared: opts.Shared, Replica: opts.Replica, Retention: opts.Retention,
+		NoteLoss: e.intake.NoteLoss, OnFault: opts.OnFault, Log: opts.Log, Now: opts.Now,
+	})
 	e.config.Store(opts.Config)
-	e.snapshot.Store(&snapshot{view: e.fleet.view(opts.Now())})
+	e.snapshot.Store(&snapshot{view: &watermark.View{}})
 	if opts.Shared {
 		return e, nil
 	}
@@ -116,144 +117,66 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 	return e, err
 }
 
+// Now is the engine's wall clock.
+func (e *Engine) Now() time.Time { return e.opts.Now() }
+
 // Config returns the configuration in force.
 func (e *Engine) Config() *detect.Config { return e.config.Load() }
 
 // SetConfig has every cluster judged anew.
-func (e *Engine) SetConfig(config *detect.Config) { e.config.Store(config) }
+func (e *Engine) SetConfig(config *detect.Config) {
+	if e.config.Swap(config) != config {
+		e.pace.stir()
+	}
+}
 
-func (e *Engine) settle(cluster string) time.Duration {
-	return cmp.Or(e.Config().Clusters[cluster].Settle, e.opts.Settle)
+func (e *Engine) patience(cluster string, since time.Time) watermark.Patience {
+	return watermark.Patience{Settle: cmp.Or(e.Config().Clusters[cluster].Settle, e.opts.Settle), Timeout: e.opts.SenderTimeout, Since: since}
 }
 
 // ReadOptions says how to read events that arrive now. cluster is empty unless the sender's token or path names one.
 func (e *Engine) ReadOptions(cluster string) ingest.Options {
-	return ingest.Options{Cluster: cluster, FallbackCluster: e.opts.Cluster, NotAfter: e.opts.Now().Add(futureLimit)}
+	now := e.opts.Now()
+	return ingest.Options{Cluster: cluster, FallbackCluster: e.opts.Cluster, NotAfter: now.Add(futureLimit), Arrived: now}
 }
 
 // Sink takes one sender's batches, and returns once they are durable.
 func (e *Engine) Sink(kind store.SenderKind, name string) ingest.Sink {
-	l := e.spooled
-	if kind == store.Kafka {
-		l = e.direct
-	}
 	return ingest.SinkFunc(func(ctx context.Context, batch ingest.Batch) error {
-		return e.intake.accept(ctx, l, &delivery{kind: kind, name: name, batch: batch})
+		defer e.pace.stir()
+		return e.intake.Accept(ctx, kind, name, batch)
 	})
 }
 
-// Refused notes that a sender was told to try again later. Judging waits for it.
-func (e *Engine) Refused() { e.intake.refused() }
-
 // AddFacts stores facts that come from no stream, and so move no watermark.
 func (e *Engine) AddFacts(ctx context.Context, facts []*timeline.Fact) error {
-	batch := ingest.Batch{Facts: facts, Counts: map[string]ingest.Counts{}}
-	for _, f := range facts {
-		batch.Counts[f.Cluster] = ingest.Counts{}
-	}
-	return e.intake.accept(ctx, e.spooled, &delivery{batch: batch})
+	defer e.pace.stir()
+	return e.intake.AddFacts(ctx, facts)
 }
 
-// Gap records that the events of any cluster may be missing for a stretch of time.
+// Refused notes that a sender's batch was not taken, as intake.Intake.Refused does.
+func (e *Engine) Refused(sender, cluster, reason string) {
+	e.intake.Refused(sender, cluster, reason)
+	e.pace.stir()
+}
+
+// Gap records that the events of any cluster may be missing between two log times.
 func (e *Engine) Gap(ctx context.Context, from, to time.Time, reason string) error {
-	return e.intake.accept(ctx, e.direct, &delivery{batch: ingest.Batch{Facts: e.gapEverywhere(from, to, reason)}})
+	if e.opts.Shared && e.snapshot.Load().view.Now.IsZero() {
+		return errStarting
+	}
+	return e.intake.GapEverywhere(ctx, from, to, reason)
+}
+
+// LostAt records that a batch of any cluster, which arrived at a wall-clock time, is lost.
+func (e *Engine) LostAt(ctx context.Context, arrived time.Time, reason string) error {
+	if e.snapshot.Load().view.Now.IsZero() {
+		return errStarting
+	}
+	return e.intake.LostAt(ctx, arrived, reason)
 }
 
 // GapsSince returns the facts that say that a sender skipped from where it was to the start of a batch.
 func (e *Engine) GapsSince(kind store.SenderKind, name string, batch ingest.Batch, reason string) []*timeline.Fact {
-	var gaps []*timeline.Fact
-	for _, s := range e.intake.report().Senders {
-		if first := batch.Counts[s.Cluster].First; s.Kind == kind && s.Name == name && first.After(s.Delivered) {
-			gaps = append(gaps, newGap(s.Cluster, s.Delivered, first, reason))
-		}
-	}
-	return gaps
-}
-
-func (e *Engine) gapEverywhere(from, to time.Time, reason string) []*timeline.Fact {
-	var gaps []*timeline.Fact
-	for _, cluster := range e.Status().Clusters {
-		if cluster.Counts.Events > 0 {
-			gaps = append(gaps, newGap(cluster.Name, from, to, reason))
-		}
-	}
-	return gaps
-}
-
-// Run judges until ctx ends. It outlasts any failure of the store.
-func (e *Engine) Run(ctx context.Context) {
-	tick, expiry := 200*time.Millisecond, time.Second
-	var wg sync.WaitGroup
-	if e.opts.Shared {
-		tick, expiry = 500*time.Millisecond, time.Hour
-		wg.Go(func() { e.every(ctx, time.Second, "heartbeat", e.heartbeat) })
-	}
-	wg.Go(func() { e.every(ctx, expiry, "expire", e.expire) })
-	e.every(ctx, tick, "judge", e.Tick)
-	wg.Wait()
-}
-
-func (e *Engine) every(ctx context.Context, period time.Duration, operation string, step func(context.Context) error) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
-		if err := step(ctx); err != nil && ctx.Err() == nil {
-			e.opts.OnStoreError(operation, err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
-}
-
-func (e *Engine) heartbeat(ctx context.Context) error { return e.publish(ctx, false) }
-
-// Leave tells the other replicas to take over at once. Call it last, after Run has returned.
-func (e *Engine) Leave(ctx context.Context) error { return e.publish(ctx, true) }
-
-func (e *Engine) publish(ctx context.Context, stopped bool) error {
-	if !e.opts.Shared || !e.resumed.Load() {
-		return nil
-	}
-	report := e.intake.report()
-	report.Stopped = stopped
-	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
-	defer cancel()
-	return e.opts.Store.Append(ctx, store.Batch{Replica: &report})
-}
-
-func (e *Engine) expire(ctx context.Context) error {
-	now := e.opts.Now()
-	retention := store.Retention{ContextBefore: now.Add(-window - compactEvery), MaxBytes: e.opts.MaxBytes}
-	if e.opts.Retention > 0 {
-		retention.Before = now.Add(-e.opts.Retention)
-	}
-	return e.opts.Store.Expire(ctx, retention)
-}
-
-// Now is the engine's wall clock.
-func (e *Engine) Now() time.Time { return e.opts.Now() }
-
-// Context returns the context in which a cluster is judged, and the log time up to which it has been.
-func (e *Engine) Context(ctx context.Context, cluster string) (*detect.Cluster, time.Time, error) {
-	records, err := clusterRecords(ctx, e.opts.Store)
-	if err != nil {
-		return nil, time.Time{}, err
-	}
-	j := newJudge(&e.opts, e.Config(), cluster, records[cluster], 0)
-	if err := j.load(ctx); err != nil {
-		return nil, time.Time{}, err
-	}
-	for part := range slices.Chunk(slices.Collect(maps.Keys(j.nodes)), maxNodesPerQuery) {
-		nodes, err := j.loadNodes(ctx, part)
-		if err != nil {
-			return nil, time.Time{}, err
-		}
-		for _, n := range nodes {
-			j.learn(n)
-		}
-	}
-	return j.context, j.record.Watermark, nil
+	return e.intake.GapsSince(kind, name, batch, reason)
 }

@@ -2,17 +2,22 @@ package live
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"taintobserver/detect"
 	"taintobserver/ingest"
+	"taintobserver/internal/serve/alerting"
+	"taintobserver/internal/serve/evaluate"
+	"taintobserver/internal/serve/internal/times"
 	"taintobserver/store"
 	"taintobserver/store/sqlite"
 	"taintobserver/test/testrig"
@@ -30,6 +35,11 @@ type world struct {
 	replicas []*replica
 	// everHigh holds every finding that was ever saved at high confidence.
 	everHigh map[string]bool
+	// retention and maxBytes are given to each replica that starts.
+	retention time.Duration
+	maxBytes  int64
+	// expectsFaults lets judging fail.
+	expectsFaults bool
 }
 
 func newWorld(t *testing.T) *world {
@@ -44,12 +54,17 @@ func newWorld(t *testing.T) *world {
 
 var errOutage = errors.New("the store is away")
 
-// flakyStore can be away, stamps arrivals by the world's clock, and counts the facts that are read.
+// flakyStore can fail, stamps arrivals by the world's clock, and counts what is read and written.
 type flakyStore struct {
 	store.Store
-	world     *world
-	away      bool
-	factsRead atomic.Int64
+	world *world
+	away  bool
+	// fail, if set, is asked before each read of a node's facts and each save of a node.
+	fail func(operation, cluster, node string) error
+
+	factsRead, findingsRead, reportBytes, saves atomic.Int64
+
+	mu sync.Mutex
 	// arrivals pairs the real time of each Append with the world's.
 	arrivals [][2]time.Time
 }
@@ -58,24 +73,57 @@ func (s *flakyStore) Append(ctx context.Context, batch store.Batch) error {
 	if s.away {
 		return errOutage
 	}
+	reports, err := json.Marshal(batch.Reports)
+	if err != nil {
+		return err
+	}
+	s.reportBytes.Add(int64(len(reports)))
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if len(batch.Facts) > 0 {
-		s.arrivals = append(s.arrivals, [2]time.Time{time.Now().Truncate(time.Microsecond), s.world.now.Add(time.Duration(len(s.arrivals)) * time.Microsecond)})
+		at := s.world.now
+		if n := len(s.arrivals); n > 0 {
+			at = times.Later(at, s.arrivals[n-1][1].Add(time.Microsecond))
+		}
+		s.arrivals = append(s.arrivals, [2]time.Time{time.Now().Truncate(time.Microsecond), at})
 	}
 	return s.Store.Append(ctx, batch)
 }
 
 func (s *flakyStore) toWorld(real time.Time) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	i, _ := slices.BinarySearchFunc(s.arrivals, real.Add(time.Microsecond), func(a [2]time.Time, t time.Time) int { return a[0].Compare(t) })
+	if i == 0 {
+		return real // It was in the file when that was opened.
+	}
 	return s.arrivals[i-1][1]
 }
 
 func (s *flakyStore) toReal(since time.Time) time.Time {
-	for _, a := range s.arrivals {
-		if !a[1].Before(since) {
-			return a[0]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if since.IsZero() {
+		return since
+	}
+	if i, _ := slices.BinarySearchFunc(s.arrivals, since, func(a [2]time.Time, t time.Time) int { return a[1].Compare(t) }); i < len(s.arrivals) {
+		return s.arrivals[i][0]
+	}
+	return time.Now()
+}
+
+func (s *flakyStore) check(operation, cluster string, nodes ...string) error {
+	if s.away {
+		return errOutage
+	}
+	for _, node := range nodes {
+		if s.fail != nil {
+			if err := s.fail(operation, cluster, node); err != nil {
+				return err
+			}
 		}
 	}
-	return time.Now().Add(time.Hour)
+	return nil
 }
 
 func (s *flakyStore) Changes(ctx context.Context, cursor string) ([]store.Change, string, error) {
@@ -90,12 +138,21 @@ func (s *flakyStore) Changes(ctx context.Context, cursor string) ([]store.Change
 }
 
 func (s *flakyStore) Facts(ctx context.Context, query store.FactQuery, visit func(store.Fact) error) error {
+	if err := s.check("read", query.Cluster, query.Nodes...); err != nil {
+		return err
+	}
 	query.ArrivedSince = s.toReal(query.ArrivedSince)
 	return s.Store.Facts(ctx, query, func(f store.Fact) error {
 		s.factsRead.Add(1)
 		f.Arrived = s.toWorld(f.Arrived)
 		return visit(f)
 	})
+}
+
+func (s *flakyStore) Findings(ctx context.Context, query store.FindingQuery) ([]store.Finding, error) {
+	found, err := s.Store.Findings(ctx, query)
+	s.findingsRead.Add(int64(len(found)))
+	return found, err
 }
 
 func (s *flakyStore) NodeNames(ctx context.Context, cluster string, since time.Time) ([]string, error) {
@@ -110,12 +167,27 @@ func (s *flakyStore) Replicas(ctx context.Context, since time.Time) ([]store.Rep
 }
 
 func (s *flakyStore) Save(ctx context.Context, verdicts store.Verdicts) error {
+	s.saves.Add(1)
+	for _, n := range verdicts.Nodes {
+		if err := s.check("save", n.Cluster, n.Name); err != nil {
+			return err
+		}
+	}
+	s.mu.Lock()
 	for _, f := range verdicts.Findings {
 		if f.Confidence == detect.High {
 			s.world.everHigh[f.ID] = true
 		}
 	}
+	s.mu.Unlock()
 	return s.Store.Save(ctx, verdicts)
+}
+
+func (s *flakyStore) Expire(ctx context.Context, r store.Retention) error {
+	for _, at := range []*time.Time{&r.Before, &r.ContextBefore, &r.RenewalsBefore, &r.Unjudged, &r.Unseen} {
+		*at = s.toReal(*at)
+	}
+	return s.Store.Expire(ctx, r)
 }
 
 type replica struct {
@@ -131,12 +203,34 @@ func (w *world) start(name string) *replica {
 	r.Engine, err = New(w.t.Context(), Options{
 		Store: w.store, Shared: name != "", Replica: name, Config: detect.DefaultConfig(), Settle: settle,
 		Backlogs: func() []store.Backlog { return r.backlogs }, Now: func() time.Time { return w.now },
-		OnFault: func() { w.t.Error("judging a node panicked") },
+		Retention: w.retention, MaxBytes: w.maxBytes,
+		OnFault: func(cluster string, fault store.Fault) {
+			if !w.expectsFaults {
+				w.t.Errorf("cannot judge %s: %+v", cluster, fault)
+			}
+		},
 	})
 	testrig.Check(w.t, err)
 	w.replicas = append(w.replicas, r)
 	w.step(0)
 	return r
+}
+
+// judges counts the clusters that the replica judges.
+func (r *replica) judges() (count int) {
+	r.outcomes.Range(func(_, _ any) bool { count++; return true })
+	return count
+}
+
+// status returns that of one cluster.
+func (r *replica) status(cluster string) ClusterStatus {
+	records, err := r.world.store.Clusters(r.world.t.Context())
+	testrig.Check(r.world.t, err)
+	all := r.Status(records...).Clusters
+	if i := slices.IndexFunc(all, func(c ClusterStatus) bool { return c.Name == cluster }); i >= 0 {
+		return all[i]
+	}
+	return ClusterStatus{}
 }
 
 func (r *replica) crash() {
@@ -238,10 +332,19 @@ func (w *world) want(findings ...string) {
 	}
 }
 
+func (w *world) alerts() []alerting.Alert {
+	w.t.Helper()
+	alerts, err := alerting.Read(w.t.Context(), w.store, w.now, alerting.DefaultAtLeast)
+	testrig.Check(w.t, err)
+	return alerts
+}
+
 func (w *world) wantAlerts(findings ...string) {
 	w.t.Helper()
-	alerts, err := Alerts(w.t.Context(), w.store, w.now)
-	testrig.Check(w.t, err)
+	var alerts []store.Finding
+	for _, a := range w.alerts() {
+		alerts = append(alerts, a.Finding)
+	}
 	if got, want := describe(alerts), strings.Join(findings, "; "); got != want {
 		w.t.Fatalf("alerts: %q, want %q", got, want)
 	}
@@ -264,7 +367,7 @@ func (w *world) wantGaps(reasons ...string) {
 
 func (w *world) summary() store.Cluster {
 	w.t.Helper()
-	records, err := clusterRecords(w.t.Context(), w.store)
+	records, err := evaluate.Records(w.t.Context(), w.store)
 	testrig.Check(w.t, err)
 	return records[ingest.DefaultCluster]
 }

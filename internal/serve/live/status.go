@@ -6,15 +6,22 @@ import (
 	"time"
 
 	"taintobserver/ingest"
+	"taintobserver/internal/serve/intake"
+	"taintobserver/internal/serve/internal/times"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
 )
 
 // snapshot is what the loop last knew, for other goroutines to read.
 type snapshot struct {
-	view    *view
+	view    *watermark.View
 	excused time.Time
+	// judged is the wall-clock time as of which every cluster that works has been judged. slowest, if set, is the one that it waits for.
 	judged  time.Time
-	err     error
+	slowest string
+	// unjudged and unseen are as in store.Retention.
+	unjudged, unseen time.Time
+	err              error
 }
 
 // Status is the state of the stream, as one replica sees it.
@@ -22,23 +29,20 @@ type Status struct {
 	Replica string    `json:"replica"`
 	Started time.Time `json:"started"`
 	Now     time.Time `json:"now"`
-	// LastRound is when a round of judging last ended well, and Error why the latest did not.
+	// LastRound is the time as of which every cluster has been judged, but for those with a fault. Error says why the store failed.
 	LastRound time.Time `json:"lastRound,omitzero"`
 	Error     string    `json:"error,omitempty"`
+	// Slowest is the cluster that LastRound waits for, if it does.
+	Slowest string `json:"slowest,omitempty"`
 	// Hold is the queue or replica that is furthest behind, if any is.
-	Hold     *Hold           `json:"hold,omitempty"`
-	Replicas []ReplicaStatus `json:"replicas"`
+	Hold     *watermark.Hold    `json:"hold,omitempty"`
+	Replicas []watermark.Member `json:"replicas"`
 	// Clusters are those that were once seen, and those that the configuration expects, by name.
 	Clusters []ClusterStatus `json:"clusters"`
 	// Problems are the last few records that this replica could not read.
 	Problems []ingest.Problem `json:"problems,omitempty"`
-}
-
-// ReplicaStatus is a replica that is still waited for.
-type ReplicaStatus struct {
-	ID       string          `json:"id"`
-	Seen     time.Time       `json:"seen"`
-	Backlogs []store.Backlog `json:"backlogs,omitempty"`
+	// TurnedAway is this replica's own.
+	TurnedAway intake.TurnedAway `json:"turnedAway,omitzero"`
 }
 
 // ClusterStatus is the state of one cluster's stream.
@@ -47,10 +51,16 @@ type ClusterStatus struct {
 	Judge         string        `json:"judge,omitempty"`
 	SettleSeconds float64       `json:"settleSeconds"`
 	Counts        ingest.Counts `json:"counts"`
-	// Own is this replica's share of Counts.
-	Own     ingest.Counts  `json:"-"`
-	Heard   time.Time      `json:"heard,omitzero"`
-	Senders []SenderStatus `json:"senders,omitempty"`
+	Loss          store.Loss    `json:"loss,omitzero"`
+	// Own and OwnGaps are this replica's share of Counts, and of Loss.Gaps.
+	Own     ingest.Counts `json:"-"`
+	OwnGaps int64         `json:"-"`
+	// WriteArrived is when a node write last came, judged or not.
+	WriteArrived time.Time `json:"writeArrived,omitzero"`
+	// Hold is set while requests of this cluster are being refused.
+	Hold    *watermark.Hold `json:"hold,omitempty"`
+	Heard   time.Time       `json:"heard,omitzero"`
+	Senders []SenderStatus  `json:"senders,omitempty"`
 	// Summary is the judge's record. Its name is empty if the cluster has not been judged.
 	Summary store.Cluster `json:"summary,omitzero"`
 }
@@ -63,8 +73,14 @@ type SenderStatus struct {
 
 // Stalled reports whether a queue or a replica has held judging for longer than is usual.
 func (s *Status) Stalled() bool {
-	return s.Hold != nil && (s.Hold.Problem != "" || s.Now.Sub(later(s.Hold.CaughtUp, s.Started)) > 30*time.Second)
+	return s.Hold != nil && (s.Hold.Problem != "" || s.Now.Sub(times.Later(s.Hold.CaughtUp, s.Started)) > 30*time.Second)
 }
+
+// recently is how long a loss counts as a present problem.
+const recently = 15 * time.Minute
+
+// Losing reports whether events were lately found to be missing.
+func (c *ClusterStatus) Losing(now time.Time) bool { return now.Sub(c.Loss.Noticed) <= recently }
 
 // Silent reports whether a cluster has sent nothing for five minutes beyond its settle time, or never has. One that was only backfilled is not expected to.
 func (c *ClusterStatus) Silent(now time.Time) bool {
@@ -74,55 +90,58 @@ func (c *ClusterStatus) Silent(now time.Time) bool {
 	return now.Sub(c.Heard).Seconds() > 300+c.SettleSeconds
 }
 
-// Status works without the store. Any records that are given fill in the summaries.
-func (e *Engine) Status(records ...store.Cluster) Status {
-	last, own := e.snapshot.Load(), e.intake.report()
-	v := last.view
+// Troubled reports whether the store fails or judging is held. Unlike Status, its cost does not grow with the clusters.
+func (e *Engine) Troubled() bool {
+	status := e.serverStatus(e.snapshot.Load())
+	return status.Error != "" || status.Stalled()
+}
+
+func (e *Engine) serverStatus(last *snapshot) Status {
 	status := Status{
-		Replica: own.ID, Started: own.Started, Now: own.Seen, LastRound: last.judged,
-		Replicas: v.replicas, Problems: e.intake.recentProblems(),
+		Replica: e.opts.Replica, Started: e.intake.Started(), Now: e.opts.Now(), LastRound: last.judged, Slowest: last.slowest,
+		Replicas: last.view.Members, Problems: e.intake.Problems(), TurnedAway: e.intake.TurnedAway(),
 	}
 	if last.err != nil {
 		status.Error = last.err.Error()
 	}
-	if v.hold.Replica != "" {
-		status.Hold = &v.hold
+	if last.view.Hold.Replica != "" {
+		status.Hold = &last.view.Hold
 	}
+	return status
+}
 
-	// This replica's own share is taken afresh, since the loop may be busy or the store away.
-	clusters := map[string]*ClusterStatus{}
-	cluster := func(name string) *ClusterStatus {
-		if clusters[name] == nil {
-			clusters[name] = &ClusterStatus{
-				Name: name, Judge: v.judgeOf(name), SettleSeconds: e.settle(name).Seconds(),
-				Own: own.Counts[name], Counts: v.countedElsewhere[name].Plus(own.Counts[name]),
-			}
-		}
-		return clusters[name]
-	}
-	for name := range v.counts {
-		cluster(name)
-	}
-	for name := range own.Counts {
-		cluster(name)
-	}
-	for name := range e.Config().Clusters {
-		cluster(name)
-	}
+// Status works without the store. Any records that are given fill in the summaries.
+func (e *Engine) Status(records ...store.Cluster) Status {
+	// This replica's own share is taken afresh, since the store may be away.
+	last, own := e.snapshot.Load(), e.intake.Progress()
+	status, v := e.serverStatus(last), last.view
+	summaries := map[string]store.Cluster{}
 	for _, record := range records {
-		cluster(record.Name).Summary = record
+		summaries[record.Name] = record
 	}
-	senders := maps.Clone(v.elsewhere)
-	for _, s := range own.Senders {
-		senders[s.Cluster] = mergeSender(senders[s.Cluster], s)
+	names := slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(own)), maps.Keys(v.Elsewhere)), maps.Keys(e.Config().Clusters))
+	// Once every report has been read, a record with no progress is that of a retired cluster.
+	if v.Now.IsZero() && e.opts.Shared {
+		names = slices.AppendSeq(names, maps.Keys(summaries))
 	}
-	for _, name := range slices.Sorted(maps.Keys(clusters)) {
-		c, rule := clusters[name], silence{e.settle(name), e.opts.SenderTimeout, last.excused}
-		for _, s := range senders[name] {
-			c.Heard = later(c.Heard, s.Heard)
-			c.Senders = append(c.Senders, SenderStatus{s, rule.letGo(s, status.Now)})
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		all, rule := v.Elsewhere[name].Plus(own[name]), e.patience(name, last.excused)
+		c := ClusterStatus{
+			Name: name, Judge: v.JudgeOf(name), SettleSeconds: rule.Settle.Seconds(), Summary: summaries[name],
+			Counts: all.Counts, Loss: all.Loss, Own: own[name].Counts, OwnGaps: own[name].Loss.Gaps, Heard: all.Heard(), WriteArrived: all.WriteArrived,
 		}
-		status.Clusters = append(status.Clusters, *c)
+		// The fault may be that nothing can be saved.
+		if outcome := e.outcome(name); outcome != nil {
+			c.Summary.Faults, c.Summary.FaultyNodes = outcome.Summary.Faults, outcome.Summary.FaultyNodes
+		}
+		if hold, held := v.ClusterHolds[name]; held {
+			c.Hold = &hold
+		}
+		for _, s := range all.Senders {
+			c.Senders = append(c.Senders, SenderStatus{s, rule.LetsGo(s, status.Now)})
+		}
+		status.Clusters = append(status.Clusters, c)
 	}
 	return status
 }

@@ -2,82 +2,68 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
 	"time"
 
+	"taintobserver/internal/serve/internal/times"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
+	"taintobserver/timeline"
 )
 
-const (
-	// summaryEvery is how often a cluster's record is saved if only its watermark has moved.
-	summaryEvery    = time.Second
-	maxSpareTime    = time.Minute
-	refreshPerRound = 250 * time.Millisecond
-)
+// loop is what one tick leaves for the next. A tick only starts the judges' steps, so no cluster can hold it up.
+type loop struct {
+	fleet    watermark.Fleet
+	judges   []string
+	clusters map[string]*cluster
+	// gaps are still to be recorded. Their clusters' watermarks stand still until then.
+	gaps []*timeline.Fact
 
-// Tick does one round of judging. Run calls it several times a second.
+	cursor   string
+	reported map[store.Change]bool
+	// seen is the latest arrival among the changes, and read the wall-clock time before which all were read.
+	seen, read time.Time
+
+	// excused is when the store was last found to work, after a start or an outage.
+	excused time.Time
+	failing bool
+	saved   time.Time
+
+	steps sync.WaitGroup
+	// hurry is signalled by a step that left work undone.
+	hurry chan struct{}
+}
+
+func newLoop(fleet watermark.Fleet) loop {
+	return loop{fleet: fleet, clusters: map[string]*cluster{}, failing: true, hurry: make(chan struct{}, 1)}
+}
+
+// Tick does one round of judging, and waits for it. Run does not wait.
 func (e *Engine) Tick(ctx context.Context) error {
 	err := e.tick(ctx)
-	e.failing = err != nil
-	next := *e.snapshot.Load()
-	if next.err = err; err == nil {
-		next.judged = e.opts.Now()
-	}
-	e.snapshot.Store(&next)
-	return err
+	e.loop.steps.Wait()
+	e.collect()
+	return e.conclude(errors.Join(err, e.saveSummaries(ctx, true)))
 }
 
 // tick reads progress before changes, so that it has every fact which the watermark vouches for.
 func (e *Engine) tick(ctx context.Context) error {
+	e.collect()
 	v, err := e.survey(ctx)
 	if err != nil {
-		return err
+		e.loop.failing = true
+		return e.conclude(err)
 	}
-	marks := e.watermarks(v)
-	if len(e.unsaved) > 0 {
-		if err := e.opts.Store.Append(ctx, store.Batch{Facts: e.unsaved}); err != nil {
-			return fmt.Errorf("record a gap: %w", err)
-		}
-		e.unsaved = nil
+	e.moveWatermarks(v)
+	gapsErr := e.recordGaps(ctx)
+	err = e.readChanges(ctx)
+	if e.loop.failing = err != nil; err == nil {
+		err = errors.Join(e.startSteps(ctx, v), e.saveSummaries(ctx, false))
 	}
-	if err := e.readChanges(ctx, v.now); err != nil {
-		return fmt.Errorf("read changes: %w", err)
-	}
-	if err := e.takeOver(ctx, marks); err != nil {
-		return err
-	}
-	// Clusters with little to do go first, so that a large one does not delay their findings.
-	judges := slices.SortedFunc(maps.Values(e.judges), func(a, b *judge) int { return len(a.waiting) - len(b.waiting) })
-	for _, j := range judges {
-		if err := j.advance(ctx, marks[j.record.Name], v.hold.CaughtUp); err != nil {
-			return fmt.Errorf("judge %s: %w", j.record.Name, err)
-		}
-	}
-	if err := e.refresh(ctx, v); err != nil {
-		return err
-	}
-	return e.saveSummaries(ctx, v.now)
-}
-
-// refresh judges again what a change of context may alter. A busy cluster's context
-// never stops changing, so this gets a tenth of the time, which it may save up.
-func (e *Engine) refresh(ctx context.Context, v *view) error {
-	began := e.opts.Now()
-	e.spareTime = min(e.spareTime+min(began.Sub(e.refreshed), time.Hour)/10, maxSpareTime)
-	e.refreshed = began
-	defer func() { e.spareTime -= e.opts.Now().Sub(began) }()
-	// The order of a map is random, which gives every cluster its turn.
-	for name, j := range e.judges {
-		if e.spareTime <= 0 || e.opts.Now().Sub(began) > refreshPerRound {
-			break
-		}
-		if err := j.refresh(ctx, v.hold.CaughtUp); err != nil {
-			return fmt.Errorf("judge %s: %w", name, err)
-		}
-	}
-	return nil
+	return e.conclude(errors.Join(gapsErr, err))
 }
 
 // readReports returns those of the other replicas.
@@ -85,136 +71,133 @@ func (e *Engine) readReports(ctx context.Context) ([]store.Replica, error) {
 	if !e.opts.Shared && e.resumed.Load() {
 		return nil, nil
 	}
-	var since time.Time
-	if !e.fleet.read.IsZero() {
-		since = e.fleet.read.Add(-e.opts.ReplicaTimeout)
-	}
-	reports, err := e.opts.Store.Replicas(ctx, since)
+	reports, err := e.opts.Store.Replicas(ctx, e.loop.fleet.ReadSince())
 	if err != nil {
 		return nil, fmt.Errorf("read the replicas' reports: %w", err)
 	}
-	if i := slices.IndexFunc(reports, func(r store.Replica) bool { return r.ID == e.opts.Replica }); i >= 0 {
-		if !e.resumed.Load() {
-			e.intake.resume(reports[i])
-		}
-		reports = slices.Delete(reports, i, i+1)
+	if !e.resumed.Load() {
+		e.intake.Resume(reports)
+		e.resumed.Store(true)
 	}
-	e.resumed.Store(true)
-	return reports, nil
+	return slices.DeleteFunc(reports, e.intake.Owns), nil
 }
 
-func (e *Engine) survey(ctx context.Context) (*view, error) {
-	asked := e.opts.Now()
+// survey brings the progress of every cluster up to date. Its cost follows those that have changed.
+func (e *Engine) survey(ctx context.Context) (*watermark.View, error) {
+	l, asked := &e.loop, e.opts.Now()
 	reports, err := e.readReports(ctx)
 	if err != nil {
 		return nil, err
 	}
-	own := e.intake.report()
+	l.gaps = append(l.gaps, e.intake.EndRefusals()...)
+	backlogs := append(e.opts.Backlogs(), e.intake.Holds()...)
+	own, now := e.intake.TakeChanged()
 	// A store that hangs is as absent as one that fails.
-	recovered := e.failing || own.Seen.Sub(asked) > e.opts.ReplicaTimeout/2
+	recovered := l.failing || now.Sub(asked) > e.opts.ReplicaTimeout/2
 	if recovered {
-		e.excused = own.Seen
+		l.excused = now
 	}
-	e.unsaved = append(e.unsaved, e.fleet.update(append(reports, own), own.Seen, recovered)...)
-	v := e.fleet.view(own.Seen)
-	e.intake.setElsewhere(v.elsewhere)
+	othersChanged, gaps := l.fleet.Update(reports, now, recovered)
+	l.gaps = append(l.gaps, gaps...)
+	v := l.fleet.View(watermark.Member{ID: e.opts.Replica, Seen: now, Backlogs: backlogs})
+
+	if othersChanged {
+		e.pace.stir()
+		for name := range v.Elsewhere {
+			e.cluster(name, v)
+		}
+		for name, c := range l.clusters {
+			e.join(name, c, v)
+		}
+	}
+	for name, progress := range own {
+		c := e.cluster(name, v)
+		c.own = progress
+		e.join(name, c, v)
+	}
+	if !slices.Equal(l.judges, v.Judges) {
+		e.pace.stir()
+		l.judges = v.Judges
+		for name, c := range l.clusters {
+			c.mine = v.JudgeOf(name) == e.opts.Replica
+		}
+	}
 	next := *e.snapshot.Load()
-	next.view, next.excused = v, e.excused
+	next.view, next.excused = v, l.excused
 	e.snapshot.Store(&next)
-	if from, to := e.intake.endRefusals(v.now); to.Sub(from) > apiserverRetries {
-		e.unsaved = append(e.unsaved, e.gapEverywhere(from.Add(-batchWait), to, "the observer refused batches for longer than an apiserver retries")...)
-	}
 	return v, nil
 }
 
-// watermarks returns one for each cluster that this replica judges, and lets go of the others.
-func (e *Engine) watermarks(v *view) map[string]time.Time {
-	marks := map[string]time.Time{}
-	for name, counts := range v.counts {
-		if v.judgeOf(name) != e.opts.Replica {
-			delete(e.clocks, name)
-			delete(e.judges, name)
-			continue
-		}
-		if e.clocks[name] == nil {
-			e.clocks[name] = &clock{}
-		}
-		c, rule := e.clocks[name], silence{e.settle(name), e.opts.SenderTimeout, e.excused}
-		c.observe(v.now, v.senders[name], counts.Last, rule)
-		e.unsaved = append(e.unsaved, c.abandon(v.senders[name], rule)...)
-		marks[name] = c.watermark(v.hold.CaughtUp, rule.settle)
+func (e *Engine) cluster(name string, v *watermark.View) *cluster {
+	if e.loop.clusters[name] == nil {
+		e.loop.clusters[name] = &cluster{name: name}
 	}
-	return marks
+	c := e.loop.clusters[name]
+	if c.progress == nil {
+		c.mine = v.JudgeOf(name) == e.opts.Replica
+	}
+	return c
 }
 
-func (e *Engine) readChanges(ctx context.Context, now time.Time) error {
-	changes, cursor, err := e.opts.Store.Changes(ctx, e.cursor)
-	if err != nil {
-		return err
+// join adds up what all replicas have of a cluster. One of which none has anything is retired.
+func (e *Engine) join(name string, c *cluster, v *watermark.View) {
+	switch elsewhere, known := v.Elsewhere[name]; {
+	case !known:
+		c.progress = c.own
+	case c.own == nil:
+		c.progress = &elsewhere
+	default:
+		c.progress = new(elsewhere.Plus(*c.own))
 	}
-	reported := make(map[store.Change]bool, len(changes))
-	for _, c := range changes {
-		if j := e.judges[c.Cluster]; j != nil && !e.reported[c] {
-			j.note(c, now)
-		}
-		reported[c] = true
-	}
-	e.cursor, e.reported = cursor, reported
-	return nil
 }
 
-// takeOver starts a judge for each cluster that lacks one, or whose configuration was replaced.
-func (e *Engine) takeOver(ctx context.Context, marks map[string]time.Time) error {
-	config := e.Config()
-	var records map[string]store.Cluster
-	for name := range marks {
-		if j := e.judges[name]; j != nil && j.config == config {
+func (e *Engine) moveWatermarks(v *watermark.View) {
+	for name, c := range e.loop.clusters {
+		if c.progress == nil || !c.mine {
+			e.letGo(c)
 			continue
 		}
-		var err error
-		if records == nil {
-			if records, err = clusterRecords(ctx, e.opts.Store); err != nil {
-				return err
+		rule := e.patience(name, e.loop.excused)
+		c.clock.Observe(v.Now, *c.progress, rule)
+		e.loop.gaps = append(e.loop.gaps, c.clock.Abandon(*c.progress, rule)...)
+		c.settle, c.watermark = rule.Settle, c.clock.Watermark(v.CaughtUp(name), rule.Settle)
+		if c.watermark.Before(c.progress.Counts.Last) {
+			e.pace.stir()
+		}
+	}
+}
+
+func (e *Engine) recordGaps(ctx context.Context) error {
+	if err := e.intake.RecordGaps(ctx, e.loop.gaps); err != nil {
+		for _, gap := range e.loop.gaps {
+			if c := e.loop.clusters[gap.Cluster]; c != nil {
+				c.watermark = time.Time{}
 			}
 		}
-		j := newJudge(&e.opts, config, name, records[name], e.settle(name))
-		if err := j.load(ctx); err != nil {
-			return fmt.Errorf("take over %s: %w", name, err)
-		}
-		e.judges[name] = j
+		return fmt.Errorf("record a gap: %w", err)
 	}
+	e.loop.gaps = nil
 	return nil
 }
 
-func clusterRecords(ctx context.Context, s store.Store) (map[string]store.Cluster, error) {
-	all, err := s.Clusters(ctx)
+func (e *Engine) readChanges(ctx context.Context) error {
+	l, asked := &e.loop, e.opts.Now()
+	changes, cursor, err := e.opts.Store.Changes(ctx, l.cursor)
 	if err != nil {
-		return nil, fmt.Errorf("read clusters: %w", err)
+		return fmt.Errorf("read changes: %w", err)
 	}
-	records := make(map[string]store.Cluster, len(all))
-	for _, c := range all {
-		records[c.Name] = c
+	var reported map[store.Change]bool
+	if e.opts.Shared {
+		reported = make(map[store.Change]bool, len(changes))
 	}
-	return records, nil
-}
-
-func (e *Engine) saveSummaries(ctx context.Context, now time.Time) error {
-	routine := now.Sub(e.saved) >= summaryEvery
-	var changed []store.Cluster
-	for _, j := range e.judges {
-		if summary := j.summary(); !sameJSON(summary, j.saved) && (routine || summary.Waiting != j.saved.Waiting || summary.Coverage != j.saved.Coverage) {
-			changed = append(changed, summary)
+	for _, change := range changes {
+		if c := l.clusters[change.Cluster]; c != nil && c.judge != nil && !l.reported[change] {
+			c.changes = append(c.changes, change)
+		}
+		if l.seen = times.Later(l.seen, change.Arrived); reported != nil {
+			reported[change] = true
 		}
 	}
-	if len(changed) == 0 {
-		return nil
-	}
-	if err := e.opts.Store.Save(ctx, store.Verdicts{Clusters: changed}); err != nil {
-		return fmt.Errorf("save clusters: %w", err)
-	}
-	for _, summary := range changed {
-		e.judges[summary.Name].saved = summary
-	}
-	e.saved = now
+	l.cursor, l.reported, l.read = cursor, reported, asked
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"taintobserver/internal/serve/intake"
 	"taintobserver/store"
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
@@ -127,15 +128,33 @@ func TestLongDowntimeIsAGap(t *testing.T) {
 	w.want("n1 lost-update medium open")
 }
 
-func TestRefusalsHoldJudgingAndALongRunIsAGap(t *testing.T) {
+func TestRefusalsHoldTheirOwnClusterAndALongRunIsAGap(t *testing.T) {
+	for name, cluster := range map[string]string{"named by the path": "default", "named by the body": ""} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t)
+			r := w.start("")
+			r.post("a", auditrig.NewClobber("n1", w.ago(time.Minute))...)
+			r.deliver(store.Webhook, "b", "other", auditrig.NewClobber("n2", w.now)...)
+			refuse := func() { r.Refused("a", cluster, "") }
+			w.pass(70*time.Second, refuse, r.chatter("a"))
+			w.want("n2 lost-update high open")
+			w.wantGaps()
+			// By now an apiserver has dropped the first batch, so there is nothing to wait for.
+			w.pass(10*time.Second, refuse, r.chatter("a"))
+			w.want(clobbered, "n2 lost-update high open")
+			w.pass(intake.RefusalHold+time.Second, r.chatter("a"))
+			w.wantGaps("refused batches", "refused batches")
+		})
+	}
+}
+
+func TestBatchThatCanNeverBeTakenIsAGap(t *testing.T) {
 	w := newWorld(t)
 	r := w.start("")
-	r.post("a", auditrig.NewClobber("n1", w.ago(time.Minute))...)
-	w.pass(100*time.Second, r.Refused, r.chatter("a"))
-	w.want()
-	w.pass(refusalHold+time.Second, r.chatter("a"))
-	w.want(clobbered)
-	w.wantGaps("refused batches")
+	r.chatter("a")()
+	r.Refused("a", "default", "too large")
+	w.pass(intake.RefusalHold + time.Second)
+	w.wantGaps("too large")
 }
 
 func TestTimedRulesRunOnLogTimeAndSurviveARestart(t *testing.T) {
@@ -181,13 +200,10 @@ func TestBacklogHoldsJudgingWithoutLimit(t *testing.T) {
 	w.step(10 * time.Second)
 	misleading, missing := innocent("n2", w.now)
 	r.deliver(store.Kafka, "kafka", "", append(misleading, auditrig.NewClobber("n1", w.now)...)...)
-	for range maxMoments + 10 {
-		r.intake.ledger.note([]*delivery{{kind: store.Kafka, name: "kafka", batch: r.decode("", auditrig.Tick(w.now))}}, w.now)
-		w.step(time.Second)
-	}
+	w.pass(20*time.Minute, func() { r.deliver(store.Kafka, "kafka", "", auditrig.Tick(w.now)) })
 	w.want()
-	if status := r.Status(); !status.Stalled() || status.Hold.Name != "partition 3" || len(r.clocks["default"].moments) > maxMoments {
-		t.Errorf("hold %+v, with %d moments", status.Hold, len(r.clocks["default"].moments))
+	if status := r.Status(); !status.Stalled() || status.Hold.Name != "partition 3" {
+		t.Errorf("hold %+v", status.Hold)
 	}
 	r.deliver(store.Kafka, "kafka", "", missing)
 	r.backlogs = nil

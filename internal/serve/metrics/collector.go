@@ -12,14 +12,13 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/internal/present/termtext"
+	"taintobserver/internal/serve/alerting"
 	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 )
 
 const (
-	// maxAlertsPerKind caps the series of taint_observer_finding.
-	maxAlertsPerKind = 200
-	maxLabel         = 320
+	maxLabel = 320
 	// readTimeout is under Prometheus' default scrape timeout.
 	readTimeout = 5 * time.Second
 )
@@ -32,8 +31,6 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	finding      = describe("finding", "A finding that should alert now.", "id", "kind", "detail", "cluster", "node", "taint", "culprit", "server")
-	overflow     = describe("finding_overflow", "Findings that should alert, and that the cap leaves out of taint_observer_finding.", "kind")
 	findings     = describe("findings", "Stored findings.", "cluster", "kind", "severity", "confidence", "status")
 	openFindings = describe("open_findings", "Open findings of at least medium confidence.", "cluster", "kind")
 	nodesHeld    = describe("nodes_held", "Living nodes that carry a NoSchedule or NoExecute taint of a catalogue entry.", "cluster", "taint")
@@ -53,6 +50,12 @@ var (
 	lastBlind   = describe("last_blind_write_timestamp_seconds", "Log time of the latest accepted node write without a body, or 0.", "cluster")
 	gaps        = describe("gaps", "Stretches of the log that are known to be missing.", "cluster")
 
+	gapsRecorded = describe("gaps_recorded_total", "Gaps that this replica has recorded.", "cluster")
+	lastLoss     = describe("last_loss_timestamp_seconds", "When events were last found to be missing, or 0.", "cluster")
+	faults       = describe("faulty_nodes", "Nodes that cannot be judged now, and one more if the whole cluster cannot.", "cluster")
+	turnedAway   = describe("turned_away_events_total", "Events of clusters that this replica cannot take: one too many, or with a bad name.")
+
+	info     = describe("info", "1, with the URL at which people reach this server.", "server")
 	storeUp  = describe("store_up", "Whether this scrape could read the store. If not, findings are as last read.")
 	roundAge = describe("last_round_age_seconds", "Time since a round of judging last ended well.")
 	hold     = describe("hold_seconds", "How far behind the slowest spool, partition or replica is.")
@@ -64,11 +67,13 @@ type Collector struct {
 	Store  store.Store
 	Engine *live.Engine
 	// Server is the URL at which people reach the page and the API.
-	Server  string
-	OnError func(error)
+	Server string
+	// AlertAtLeast is as in alerting.Alert.Up.
+	AlertAtLeast time.Duration
+	OnError      func(error)
 
 	mu       sync.Mutex
-	alerts   []store.Finding
+	alerts   []alerting.Alert
 	counts   []store.FindingCount
 	clusters []store.Cluster
 }
@@ -83,7 +88,7 @@ func (c *Collector) Describe(out chan<- *prometheus.Desc) {
 func (c *Collector) read(now time.Time) error {
 	ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 	defer cancel()
-	alerts, err := live.Alerts(ctx, c.Store, now)
+	alerts, err := alerting.Read(ctx, c.Store, now, c.AlertAtLeast)
 	if err != nil {
 		return err
 	}
@@ -129,7 +134,9 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	status := c.Engine.Status(c.clusters...)
 	since := func(t time.Time) float64 { return max(0, status.Now.Sub(cmp.Or(t, status.Started)).Seconds()) }
+	out.gauge(info, 1, c.Server)
 	out.gauge(storeUp, up)
+	out.counter(turnedAway, status.TurnedAway.Events)
 	out.gauge(roundAge, since(status.LastRound))
 	out.gauge(replicas, float64(len(status.Replicas)))
 	if status.Hold != nil {
@@ -149,6 +156,13 @@ func collectCluster(out sink, c *live.ClusterStatus) {
 	out.counter(events, c.Own.Events, c.Name)
 	out.counter(unreadable, c.Own.Unreadable, c.Name)
 	out.counter(future, c.Own.Future, c.Name)
+	out.counter(gapsRecorded, c.OwnGaps, c.Name)
+	out.gauge(lastLoss, float64(max(0, c.Loss.Noticed.Unix())), c.Name)
+	failing := c.Summary.FaultyNodes
+	if slices.ContainsFunc(c.Summary.Faults, func(f store.Fault) bool { return f.Node == "" }) {
+		failing++
+	}
+	out.gauge(faults, float64(failing), c.Name)
 	var delivery, judging, waitedFor float64
 	if !c.Heard.IsZero() {
 		delivery = c.Heard.Sub(c.Counts.Last).Seconds()
@@ -192,37 +206,4 @@ func (c *Collector) collectCounts(out sink, clusters []live.ClusterStatus) {
 			out.gauge(openFindings, float64(open[key{cluster.Name, kind}]), cluster.Name, string(kind))
 		}
 	}
-}
-
-// collectAlerts shares the cap among clusters and culprits, so that one flood cannot hide another's first finding.
-func (c *Collector) collectAlerts(out sink, now time.Time) {
-	type ranked struct {
-		*store.Finding
-		place int
-	}
-	byKind, seen := map[detect.Kind][]ranked{}, map[[3]string]int{}
-	for i := range c.alerts {
-		if f := &c.alerts[i]; live.Alerting(f, now) {
-			group := [3]string{string(f.Kind), f.Cluster, culprit(f)}
-			byKind[f.Kind] = append(byKind[f.Kind], ranked{f, seen[group]})
-			seen[group]++
-		}
-	}
-	for _, kind := range detect.Kinds() {
-		up := byKind[kind]
-		slices.SortStableFunc(up, func(a, b ranked) int { return a.place - b.place })
-		shown := up[:min(len(up), maxAlertsPerKind)]
-		for _, f := range shown {
-			out.gauge(finding, 1, f.ID, string(kind), cmp.Or(f.Change, f.Reason), f.Cluster, f.Node, f.Taint.ID().String(), culprit(f.Finding), c.Server)
-		}
-		out.gauge(overflow, float64(len(up)-len(shown)), string(kind))
-	}
-}
-
-// culprit is whom to group alerts by. Where no write is at fault, that is who should have acted.
-func culprit(f *store.Finding) string {
-	if f.Culprit != nil {
-		return f.Culprit.Writer
-	}
-	return cmp.Or(f.Remover, "unknown")
 }

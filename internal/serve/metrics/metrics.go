@@ -38,7 +38,7 @@ func NewRegistry() (*prometheus.Registry, *Counters) {
 			Name: prefix + "intake_duration_seconds", Help: "Time to answer a request to /audit.",
 			Buckets: []float64{.005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10},
 		}),
-		Faults:   prometheus.NewCounter(prometheus.CounterOpts{Name: prefix + "judging_faults_total", Help: "Times that a node could not be judged because of a bug."}),
+		Faults:   prometheus.NewCounter(prometheus.CounterOpts{Name: prefix + "judging_faults_total", Help: "Failed attempts to judge a node or a cluster."}),
 		ReloadOK: prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "last_reload_successful", Help: "Whether the config, tokens and certificates on disk are those in force."}),
 	}
 	c.ReloadOK.Set(1)

@@ -16,6 +16,7 @@ import (
 	"taintobserver/ingest/kafka"
 	"taintobserver/ingest/webhook"
 	"taintobserver/internal/clustername"
+	"taintobserver/internal/serve/alerting"
 	"taintobserver/internal/serve/live"
 	"taintobserver/store"
 )
@@ -32,6 +33,7 @@ type Options struct {
 	Follow                            []string
 
 	Settle, SenderTimeout, ReplicaTimeout, Retention time.Duration
+	MinAlertTime                                     time.Duration
 	MaxSize, MaxBody                                 Size
 
 	TokenFile, TLSCert, TLSKey, ClientCA string
@@ -60,7 +62,8 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.SenderTimeout, "sender-timeout", live.DefaultSenderTimeout, "how long a silent sender holds judging back")
 	fs.DurationVar(&o.ReplicaTimeout, "replica-timeout", live.DefaultReplicaTimeout, "how long a silent replica holds judging back")
 	fs.DurationVar(&o.Retention, "retention", 30*24*time.Hour, "how long to keep facts and closed findings, from their arrival")
-	fs.Var(&o.MaxSize, "max-size", "cap on the embedded store, which then evicts its oldest facts; 0 for none")
+	fs.DurationVar(&o.MinAlertTime, "min-alert-time", alerting.DefaultAtLeast, "how long a clobber alerts even if its node is mended at once")
+	fs.Var(&o.MaxSize, "max-size", "cap on the embedded store, which then evicts its oldest facts and closed findings; 0 for none")
 	fs.Var(&o.MaxBody, "max-body", "limit on a request to /audit, after decompression")
 	fs.StringVar(&o.TokenFile, "token-file", "", "`file` of bearer tokens, one a line: TOKEN send,read,ack [cluster=NAME] [name=NAME]")
 	fs.StringVar(&o.TLSCert, "tls-cert", "", "certificate `file`; turns on HTTPS")
@@ -80,6 +83,8 @@ func (o *Options) check() error {
 		return errors.New("--settle cannot be negative")
 	case o.SenderTimeout <= 0 || o.ReplicaTimeout < 3*time.Second:
 		return errors.New("--sender-timeout must be positive, and --replica-timeout at least 3s")
+	case o.MinAlertTime <= 0:
+		return errors.New("--min-alert-time must be positive")
 	case o.Retention <= 0:
 		return errors.New("--retention must be positive")
 	case o.MaxSize != 0 && o.MaxSize < minStoreSize:

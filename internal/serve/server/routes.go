@@ -18,6 +18,8 @@ import (
 	"taintobserver/internal/present/page"
 	"taintobserver/internal/serve/api"
 	"taintobserver/internal/serve/auth"
+	"taintobserver/internal/serve/intake"
+	"taintobserver/internal/serve/runbook"
 	"taintobserver/store"
 )
 
@@ -45,6 +47,7 @@ func (s *Server) routes(everything bool) http.Handler {
 	if everything {
 		(&api.API{Store: s.store, Engine: s.engine, Authorize: s.authorize, Intake: s.intakeStatus, OnStoreError: s.readFailed}).Register(mux)
 		mux.Handle("GET /metrics", s.metricsHandler())
+		mux.Handle("GET /runbook", runbook.Handler())
 		mux.Handle("GET /", page.Handler())
 	} else {
 		mux.Handle("GET /", http.NotFoundHandler())
@@ -108,7 +111,7 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		return
 	}
-	if status := s.engine.Status(); status.Error != "" || status.Stalled() {
+	if s.engine.Troubled() {
 		fmt.Fprintln(w, "ready for events, but not judging them: run observer doctor")
 		return
 	}
@@ -160,10 +163,19 @@ func (s *Server) identify(r *http.Request) (webhook.Sender, error) {
 	return webhook.Sender{Name: name, Options: s.engine.ReadOptions(cluster), Sink: s.engine.Sink(kind, name)}, nil
 }
 
+// lostBatches are the replies that a sender gets again each time that it tries.
+var lostBatches = map[int]string{
+	http.StatusRequestEntityTooLarge: "a batch was larger than --max-body",
+	http.StatusUnsupportedMediaType:  "a batch was compressed in a way that cannot be read",
+}
+
 func (s *Server) answered(r *http.Request, status int, err error) {
 	s.counters.Answered(status)
-	if status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable {
-		s.engine.Refused()
+	lost, retried := lostBatches[status], status == http.StatusTooManyRequests || status == http.StatusServiceUnavailable
+	if lost != "" || retried && !errors.Is(err, intake.ErrNoRoom) {
+		if sender, err := s.identify(r); err == nil {
+			s.engine.Refused(sender.Name, sender.Options.Cluster, lost)
+		}
 	}
 	if err != nil {
 		s.rejected(hostOf(r.RemoteAddr), status, err.Error())

@@ -22,6 +22,7 @@ import (
 	"taintobserver/internal/serve/live"
 	"taintobserver/internal/serve/metrics"
 	"taintobserver/internal/serve/spool"
+	"taintobserver/internal/serve/watermark"
 	"taintobserver/store"
 )
 
@@ -93,7 +94,7 @@ func (s *Server) open(ctx context.Context) error {
 		Backlogs: s.backlogs, Config: s.files.config.Load(), Cluster: s.opts.Cluster,
 		Settle: s.opts.Settle, SenderTimeout: s.opts.SenderTimeout, ReplicaTimeout: s.opts.ReplicaTimeout,
 		Retention: s.opts.Retention, MaxBytes: int64(s.opts.MaxSize),
-		Log: s.log, OnStoreError: s.storeFailed, OnFault: s.counters.Faults.Inc,
+		Log: s.log, OnStoreError: s.storeFailed, OnFault: s.judgingFailed,
 	}
 	if err := s.openStore(ctx, &engine); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (s *Server) open(ctx context.Context) error {
 		}
 		s.tails = append(s.tails, t)
 	}
-	return s.registry.Register(&metrics.Collector{Store: s.store, Engine: s.engine, Server: s.externalURL(), OnError: s.readFailed})
+	return s.registry.Register(&metrics.Collector{Store: s.store, Engine: s.engine, Server: s.externalURL(), AlertAtLeast: s.opts.MinAlertTime, OnError: s.readFailed})
 }
 
 func (s *Server) close() error {
@@ -127,7 +128,7 @@ func (s *Server) backlogs() []store.Backlog {
 	var all []store.Backlog
 	if s.spool != nil {
 		all = append(all, s.spool.Backlog())
-		all[0].Name = live.SpoolBacklog
+		all[0].Name = watermark.SpoolBacklog
 	}
 	if s.kafka != nil {
 		all = append(all, s.kafkaBacklog())
@@ -142,6 +143,13 @@ func (s *Server) storeFailed(operation string, err error) {
 	s.counters.StoreFailed(operation)
 	if s.throttle.allow("store " + operation) {
 		s.log.Error().Err(err).Str("operation", operation).Msg("the store failed")
+	}
+}
+
+func (s *Server) judgingFailed(cluster string, fault store.Fault) {
+	s.counters.Faults.Inc()
+	if s.throttle.allow("judging") {
+		s.log.Error().Str("cluster", cluster).Str("node", fault.Node).Str("error", fault.Error).Int("attempts", fault.Attempts).Msg("cannot judge; will try again")
 	}
 }
 

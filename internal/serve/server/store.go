@@ -14,8 +14,6 @@ import (
 const (
 	storeFile = "observer.db"
 	spoolFile = "spool.db"
-	// longestDelivery is how long before its arrival an apiserver can have logged an event: its batch wait and its retries.
-	longestDelivery = 2 * time.Minute
 )
 
 // openStore opens the embedded store, or the spool in front of a shared one.
@@ -31,7 +29,7 @@ func (s *Server) openStore(ctx context.Context, engine *live.Options) (err error
 	s.spool, err = spool.Open(ctx, spool.Options{
 		Path: filepath.Join(s.opts.Data, spoolFile), MaxBytes: int64(s.opts.SpoolMaxSize), To: s.store, Log: s.log,
 		Damaged: func(ctx context.Context, accepted time.Time) error {
-			return s.engine.Gap(ctx, accepted.Add(-longestDelivery), accepted, "a batch in the spool was damaged")
+			return s.engine.LostAt(ctx, accepted, "a batch in the spool was damaged")
 		},
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -66,9 +67,10 @@ func Tick(at time.Time) Event {
 
 // Node tells the story of one node. Each method acts on it, and returns the event.
 type Node struct {
-	Name    string
-	taints  []string
-	version int
+	Name     string
+	taints   []string
+	cordoned bool
+	version  int
 }
 
 func list(keys []string) string {
@@ -81,8 +83,12 @@ func list(keys []string) string {
 
 // Object is the node as the apiserver would return it now.
 func (n *Node) Object() string {
+	cordon := ""
+	if n.cordoned {
+		cordon = `,"unschedulable":true`
+	}
 	return fmt.Sprintf(`{"kind":"Node","apiVersion":"v1","metadata":{"name":%s,"uid":%s,"resourceVersion":"%d","labels":{"kubernetes.io/hostname":%[1]s,"kubernetes.io/os":"linux"}},`+
-		`"spec":{"taints":%[4]s},"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, quote(n.Name), quote("uid-"+n.Name), n.version, list(n.taints))
+		`"spec":{"taints":%[4]s%[5]s},"status":{"conditions":[{"type":"Ready","status":"True"}]}}`, quote(n.Name), quote("uid-"+n.Name), n.version, list(n.taints), cordon)
 }
 
 func (n *Node) write(at time.Time, user, verb string, code int, request string, taints []string) Event {
@@ -107,6 +113,38 @@ func (n *Node) Set(at time.Time, user string, taints ...string) Event {
 // Overwrite replaces the list by an unguarded patch.
 func (n *Node) Overwrite(at time.Time, user string, taints ...string) Event {
 	return n.write(at, user, "patch", 200, `{"spec":{"taints":`+list(taints)+`}}`, taints)
+}
+
+// Cordon sets spec.unschedulable.
+func (n *Node) Cordon(at time.Time, user string, on bool) Event {
+	n.cordoned = on
+	return n.write(at, user, "patch", 200, fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, on), n.taints)
+}
+
+// Thin returns an event as level Metadata would have logged it.
+func Thin(e Event) Event {
+	start := bytes.Index(e, []byte(`,"requestObject"`))
+	if start < 0 {
+		start = bytes.Index(e, []byte(`,"responseObject"`))
+	}
+	if start < 0 {
+		return e
+	}
+	return bytes.Replace(slices.Concat(e[:start], e[bytes.Index(e, []byte(`,"requestReceivedTimestamp"`)):]), []byte("RequestResponse"), []byte("Metadata"), 1)
+}
+
+// Lease tells the story of the scheduler's leader lease.
+type Lease struct{ version int }
+
+// Renew names the version that the renewal before it made.
+func (l *Lease) Renew(at time.Time) Event {
+	object := func() string {
+		return fmt.Sprintf(`{"kind":"Lease","apiVersion":"coordination.k8s.io/v1","metadata":{"name":"kube-scheduler","namespace":"kube-system","uid":"lease","resourceVersion":"%d"}}`, l.version+1)
+	}
+	request := object()
+	l.version++
+	e := event(at, "scheduler", "update", "leases", "kube-scheduler", 200, `,"requestObject":`+request+`,"responseObject":`+object())
+	return bytes.Replace(e, []byte(`"resource":"leases"`), []byte(`"resource":"leases","namespace":"kube-system","apiGroup":"coordination.k8s.io"`), 1)
 }
 
 // Touch changes no taint.

@@ -1,0 +1,136 @@
+package evaluate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"taintobserver/detect"
+	"taintobserver/internal/serve/internal/times"
+	"taintobserver/store"
+	"taintobserver/timeline"
+)
+
+const (
+	maxFaultsNamed = 5
+	// idleStep is how often a judge with nothing to do looks at its timers.
+	idleStep = 5 * time.Second
+)
+
+// Outcome is where a judge stands after a step.
+type Outcome struct {
+	// Summary is for the caller to save.
+	Summary store.Cluster
+	// Nodes is the number in memory.
+	Nodes int
+	// Context is nil until every node has taught it.
+	Context *Context
+	// Next is the wall-clock time of the next step, if no fact comes and the watermark stands still.
+	Next time.Time
+	// Overloaded asks for that step without any pause, and Failing says that the whole cluster backs off until then.
+	Overloaded, Failing bool
+	// Unjudged is the earliest arrival of a fact that waits, and Unseen of one that the judge would not miss. Zero means none.
+	Unjudged, Unseen time.Time
+}
+
+// Context is what a cluster's nodes are judged in. It is safe for concurrent use, and must not be taught.
+type Context struct {
+	*detect.Cluster
+	// Watermark is the log time up to which the cluster has been judged.
+	Watermark time.Time
+	breaks    []*timeline.Fact
+}
+
+// Verdict judges one node's facts as the cluster's judge would.
+func (c *Context) Verdict(facts []*timeline.Fact) detect.Verdict {
+	return c.Judge(append(slices.Clip(facts), c.breaks...), c.Watermark)
+}
+
+func (j *Judge) currentContext() *Context {
+	return &Context{j.context, j.record.Watermark, j.facts.leases.passed}
+}
+
+func (j *Judge) outcome() Outcome {
+	o := Outcome{Summary: j.record, Nodes: len(j.nodes), Next: j.Now().Add(idleStep), Overloaded: j.overloaded && j.fault == nil, Failing: j.fault != nil}
+	s := &o.Summary
+	s.Held, s.Revision = maps.Clone(s.Held), max(j.revision(0), s.Revision)
+	s.Coverage.Gaps += int64(len(j.facts.gaps) + len(j.facts.leases.passed))
+	if s.Waiting = j.behind + len(j.rejudging.stale); !j.loaded || j.rejudgingIsDue() && !s.Watermark.IsZero() {
+		s.Waiting = max(s.Waiting, 1)
+	}
+	if s.Waiting > 0 {
+		o.Next = j.Now()
+	}
+	if j.learned {
+		o.Context = j.currentContext()
+	}
+	if unread := j.facts.unread; unread != nil && j.fault == nil {
+		o.Unseen = unread.Arrived
+	}
+	s.Unjudged = times.Later(j.lastArrival, j.seen)
+	if unread := j.facts.unread; unread != nil {
+		s.Unjudged = times.Earlier(s.Unjudged, unread.Arrived)
+	}
+	for name, n := range j.waiting {
+		if s.Unjudged = times.Sooner(s.Unjudged, n.arrived); j.fault == nil && j.faulty[name] == nil {
+			o.Unjudged = times.Sooner(o.Unjudged, n.arrived)
+		}
+	}
+	if !j.loaded {
+		s.Unjudged = j.record.Unjudged
+	}
+
+	s.Faults, s.FaultyNodes = nil, len(j.faulty)
+	for _, f := range j.faulty {
+		s.Faults, o.Next = append(s.Faults, f.Fault), times.Earlier(o.Next, f.retry)
+	}
+	if j.fault != nil {
+		s.Faults, o.Next = append(s.Faults, j.fault.Fault), j.fault.retry
+	}
+	slices.SortFunc(s.Faults, func(a, b store.Fault) int { return cmp.Compare(a.Node, b.Node) })
+	s.Faults = s.Faults[:min(len(s.Faults), maxFaultsNamed)]
+	return o
+}
+
+// recount sums up the node records, and shows each to visit.
+func (j *Judge) recount(ctx context.Context, visit func(*store.Node)) error {
+	sum := store.Cluster{Held: map[string]int64{}}
+	err := j.Store.Nodes(ctx, store.NodeQuery{Cluster: j.record.Name}, func(record store.Node) error {
+		j.count(&sum, &record, 1)
+		visit(&record)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("read node records: %w", err)
+	}
+	j.record.Coverage, j.record.Held, j.nextCount = sum.Coverage, sum.Held, j.Now().Add(min(time.Hour, cmp.Or(j.Retention, time.Hour)))
+	return nil
+}
+
+// count adds a node's share to a summary or, with a sign of -1, takes it away. A taint that nothing holds any more keeps its zero.
+func (j *Judge) count(sum *store.Cluster, record *store.Node, sign int64) {
+	sum.Coverage = addCoverage(sum.Coverage, record.Coverage, sign)
+	if record.Gone || record.State == nil {
+		return
+	}
+	var entries []string
+	for _, taint := range record.State.State.Taints {
+		if entry, ok := j.config.Classify(taint.Key); ok && taint.Blocks() && !slices.Contains(entries, entry) {
+			entries = append(entries, entry)
+			sum.Held[entry] += sign
+		}
+	}
+}
+
+func addCoverage(a, b store.Coverage, sign int64) store.Coverage {
+	a.Nodes += sign * b.Nodes
+	a.NodesWithUnknownTaints += sign * b.NodesWithUnknownTaints
+	a.NodeWrites += sign * b.NodeWrites
+	a.NodeWritesWithoutBody += sign * b.NodeWritesWithoutBody
+	a.Holes += sign * b.Holes
+	a.Gaps += sign * b.Gaps
+	return a
+}
