@@ -98,10 +98,10 @@ func (t *historyIndex) weigher(m *move, had map[timeline.Taint]bool, config *Con
 			return habit{meant: 1}
 		}
 	}
-	// No list in the log explains such a change. One from before the log still may.
+	// No list in the log explains such a change. One from before the log, or from where events are missing, still may.
 	unexplained := habit{meant: 1}
-	if first := &t.moves[0]; first.Kind != timeline.StepCreated && m.Time.Sub(first.Time) < LookBack {
-		unexplained = habit{open: 1, alone: 1, likely: 1}
+	if first := &t.moves[0]; first.Kind != timeline.StepCreated && m.Time.Sub(first.Time) < LookBack || m.doubts > 0 {
+		unexplained = habit{open: 1, alone: rank(m.changesOneKey(), true), likely: 1}
 	}
 	return func(c timeline.Change) habit {
 		switch {

@@ -71,16 +71,23 @@ func (j *judge) findUnlikePool() {
 		}
 		births := j.peerEvents(topic{kind: poolBirth, name: pool})
 		at := firstFrom(births, j.Created)
-		earlier := births[max(0, at-poolPeers):at]
 		later := filter(births[at:min(len(births), at+1+poolPeers)], func(e peerEvent) bool { return e.node != j.Node })
 		bornWith := func(e peerEvent) bool { return e.taints.Has(id) }
-		if len(earlier) < poolPeers || !all(earlier, bornWith) || len(later) > 0 && !slices.ContainsFunc(later, bornWith) {
+		reach := poolPeers
+		if slices.ContainsFunc(later, bornWith) {
+			// The pool has not changed, so other nodes without the taint are faults too.
+			reach *= 2
+		} else if len(later) > 0 {
+			continue
+		}
+		earlier := filter(births[max(0, at-reach):at], bornWith)
+		if len(earlier) < poolPeers {
 			continue
 		}
 		taint, _ := earlier[len(earlier)-1].taints.Find(id)
 		if f := j.missingSinceBirth(taint); f != nil {
 			f.Summary = fmt.Sprintf("The node registered without the startup taint %s, unlike the rest of its pool, and %s scheduled on it.", id, podsWere(f.Harm.Bound))
-			f.explain(fmt.Sprintf("The %d nodes of %s before it were all created with that taint, the last of them %s.", poolPeers, pool, earlier[len(earlier)-1].node))
+			f.explain(fmt.Sprintf("At least %d earlier nodes of %s were created with that taint, the last of them %s.", poolPeers, pool, earlier[len(earlier)-1].node))
 			f.Fix = "Compare this node's image, user data and kubelet config with those of its pool, and restart the pods if they came up broken."
 		}
 	}

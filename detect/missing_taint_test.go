@@ -79,7 +79,7 @@ func TestNodesUnlikeTheirPool(t *testing.T) {
 		s.Wait(time.Hour)
 	}
 	missing := "missing-taint " + ciliumGate + ", medium"
-	for births, want := range map[string][]string{"yyyyn": {missing}, "yyyyny": {missing}, "yyyn": nil, "yyyynn": nil, "yynyyn": nil} {
+	for births, want := range map[string][]string{"yyyyn": {missing}, "yyyyny": {missing}, "yyyynny": {missing, missing}, "yyyn": nil, "yyyynn": nil, "yynyyn": nil} {
 		t.Run(births, func(t *testing.T) {
 			s := newStory(t)
 			pool(s, "eks.amazonaws.com/nodegroup", births)

@@ -118,7 +118,9 @@ func toleratesForEver(tolerations []corev1.Toleration, t timeline.Taint) bool {
 
 // accountsFor reports whether a stay is reason enough for a deletion that comes just after it.
 func (j *judge) accountsFor(s stay) bool {
-	return s.on.writer.IsPerson() || s.on.writer == s.off.writer || j.classOf(s.taint.Key) != classBootstrap || j.losses[removal{s.on.index, s.taint.ID()}] != nil
+	outage := j.classOf(s.taint.Key) == classCondition || j.config.catalogue.find(s.taint.Key).untilReady()
+	return outage || !s.on.attributed() || s.on.writer.IsPerson() || s.off.writer.IsPerson() || s.on.writer == s.off.writer ||
+		j.losses[removal{s.on.index, s.taint.ID()}] != nil
 }
 
 func (j *judge) putBack(s stay) bool {
