@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"net/http"
 	"slices"
 	"time"
 
@@ -42,11 +43,14 @@ func (c *checker) time(v jsonindex.Value) time.Time {
 }
 
 // first checks a list of strings, and returns the first.
-func (c *checker) first(list jsonindex.Value) string {
+func (c *checker) first(list jsonindex.Value) jsonindex.Value {
+	var first jsonindex.Value
 	for v := range c.is(list, jsonindex.Array).Elements() {
-		c.is(v, jsonindex.String)
+		if c.is(v, jsonindex.String); !first.Exists() {
+			first = v
+		}
 	}
-	return list.At(0).Text()
+	return first
 }
 
 // once guards a key that holds an object or array, since Reference would merge a second one into the first.
@@ -86,7 +90,7 @@ func Fast(event jsonindex.Value, e *Event) bool {
 				c.is(member, jsonindex.String)
 			}
 		case "sourceIPs":
-			e.Address = c.first(v)
+			e.Address = c.first(v).Text()
 		case "userAgent":
 			e.UserAgent = c.text(v)
 		case "objectRef":
@@ -131,7 +135,7 @@ func (c *checker) user(user jsonindex.Value) (name, pod string) {
 		case "extra":
 			for extra := range c.is(v, jsonindex.Object).Members() {
 				if first := c.first(extra); extra.Key() == podNameKey {
-					pod = first
+					pod = first.Text()
 				}
 			}
 		}
@@ -157,6 +161,10 @@ func (c *checker) objectRef(ref jsonindex.Value, e *Event) {
 }
 
 func (c *checker) status(status jsonindex.Value, s *Status) {
+	if string(status.Raw()) == `{"metadata":{},"code":200}` { // nearly all are
+		s.Code = http.StatusOK
+		return
+	}
 	var details bool
 	for v := range status.Members() {
 		switch v.Key() {
@@ -208,6 +216,9 @@ func (c *checker) annotations(annotations jsonindex.Value, e *Event) {
 		if key := c.is(v, jsonindex.String).Key(); keepsAnnotation(key) {
 			e.annotate(key, v.Text())
 		}
+	}
+	if len(e.WebhookPatches) < 2 {
+		return
 	}
 	e.sortPatches()
 	c.require(len(slices.CompactFunc(e.WebhookPatches, func(a, b Annotation) bool { return a.Key == b.Key })) == len(e.WebhookPatches))

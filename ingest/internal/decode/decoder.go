@@ -141,7 +141,7 @@ func (d *Decoder) open(text []byte, cluster string) error {
 	if err != nil {
 		return err
 	}
-	if bytes.ContainsAny(text[end:], `{}[]"`) { // other text is a suffix, such as a time
+	if end < len(text) && bytes.ContainsAny(text[end:], `{}[]"`) { // other text is a suffix, such as a time
 		return jsonindex.ErrSyntax
 	}
 	d.opener().Open(v, cluster)

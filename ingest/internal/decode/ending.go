@@ -2,6 +2,7 @@ package decode
 
 import (
 	"slices"
+	"sort"
 	"time"
 )
 
@@ -43,11 +44,11 @@ func (e *Ending) Join(other Ending) {
 func (e *Ending) add(s second) {
 	const kept = busySeconds + maxStrays
 	at := len(e.seconds)
-	if at == kept && s.unix < e.seconds[0].unix {
-		return
-	}
-	for at > 0 && e.seconds[at-1].unix > s.unix {
-		at--
+	if at > 0 && e.seconds[at-1].unix > s.unix {
+		if at == kept && s.unix < e.seconds[0].unix {
+			return
+		}
+		at = sort.Search(at, func(i int) bool { return e.seconds[i].unix > s.unix })
 	}
 	if at == 0 || e.seconds[at-1].unix != s.unix {
 		if e.seconds = slices.Insert(e.seconds, at, s); len(e.seconds) > kept {

@@ -45,8 +45,8 @@ func (b *Builder) pod() {
 func (b *Builder) addPod(kind timeline.Kind, node string, body *audit.Pod) *timeline.Pod {
 	pod := &timeline.Pod{
 		Namespace: b.String(cmp.Or(b.event.Namespace, body.Metadata.Namespace)),
-		Name:      b.String(cmp.Or(body.Metadata.Name, b.event.Name)),
-		UID:       b.String(body.Metadata.UID),
+		Name:      strings.Clone(cmp.Or(body.Metadata.Name, b.event.Name)),
+		UID:       strings.Clone(body.Metadata.UID),
 	}
 	b.add(kind, node).Pod = pod
 	return pod
