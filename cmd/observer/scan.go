@@ -1,0 +1,54 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"taintobserver/internal/scan"
+)
+
+func init() { commands = append(commands, newScanCommand) }
+
+func newScanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "scan",
+		Short: "Find stuck startup taints and deadlocks in a cluster, with no audit log",
+		Long: `Find stuck startup taints and deadlocks in a cluster's present state.
+
+It lists nodes, DaemonSets, Deployments, NodeReadinessRules and some pods, and
+needs no other right. With no audit log it cannot see races or name writers, so
+it ends by saying how to get that log on this platform.
+
+With --fail-on it exits with 1 as replay does, and with 3 if a list was refused.`,
+		Example: `  observer scan
+  observer scan --context prod --output json`,
+		Args: cobra.NoArgs,
+	}
+	var opts scan.Options
+	cmd.Flags().StringVar(&opts.Kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default $KUBECONFIG, or ~/.kube/config)")
+	cmd.Flags().StringVar(&opts.Context, "context", "", "`NAME` of the kubeconfig's context (default the current one)")
+	cmd.Flags().StringVar(&opts.Cluster, "cluster", "", "`NAME` to give the cluster in the findings (default \"default\")")
+	configPath := cmd.Flags().String("config", "", "YAML `FILE` of taint keys, owners, thresholds and ignore rules")
+	flags := addReportFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if err := flags.prepare(cmd, []string{opts.Kubeconfig}); err != nil {
+			return err
+		}
+		if opts.Config, err = loadConfig(*configPath); err != nil {
+			return err
+		}
+		result, err := scan.Run(cmd.Context(), opts)
+		if err != nil {
+			return err
+		}
+		var blindness string
+		if scan.Incomplete(result.Report.Coverage) {
+			blindness = "not everything could be listed, so the scan cannot show that nothing is stuck"
+		}
+		shown, err := flags.printResult(cmd, result, blindness)
+		if err != nil {
+			return err
+		}
+		return flags.failure(shown, blindness)
+	}
+	return cmd
+}
