@@ -13,6 +13,7 @@ import (
 //
 //	metadata        drops every body
 //	without=A,B     drops the events of those resources
+//	replace=A,B     writes B for each A
 //	part=I/N        keeps every Nth line, as one of N apiservers would
 //	after=HH:MM:SS  drops what came before
 //	tear=TEXT       cuts short the first completed event that holds the text
@@ -27,6 +28,9 @@ func editLog(log []byte, edit string) ([]byte, error) {
 		case "metadata":
 			e.Level, e.RequestObject, e.ResponseObject = auditv1.LevelMetadata, nil, nil
 			line, err = json.Marshal(&e)
+		case "replace":
+			old, replacement, _ := strings.Cut(operand, ",")
+			line = bytes.ReplaceAll(line, []byte(old), []byte(replacement))
 		case "without":
 			keep = e.ObjectRef == nil || !strings.Contains(","+operand+",", ","+e.ObjectRef.Resource+",")
 		case "part":

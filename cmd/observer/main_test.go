@@ -16,7 +16,7 @@ import (
 var update = flag.Bool("update", false, "rewrite the golden files")
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"observer": main})
+	testscript.Main(m, map[string]func(){"observer": main, "gcloud": standInGcloud, "az": standInAz})
 }
 
 func TestScripts(t *testing.T) {

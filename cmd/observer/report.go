@@ -92,6 +92,9 @@ func logBlindness(c report.Coverage) string {
 	if c.Blind() {
 		return "the log lacks node writes or their bodies, so it cannot show that all is well"
 	}
+	if slices.ContainsFunc(c.Warnings, func(w report.Warning) bool { return w.Code == replay.ProviderFailed }) {
+		return "the provider did not return a part of the log, so it cannot show that all is well"
+	}
 	return ""
 }
 

@@ -11,7 +11,7 @@ type eks struct{ cluster string }
 func (eks) program() program {
 	return program{name: "aws", parallel: 4,
 		hints: []hint{
-			newHint(`credentials|token.*(expired|invalid)|ExpiredToken|sso|profile .* could not be found`, "Log in with 'aws sso login' or 'aws configure', or set AWS_PROFILE."),
+			newHint(`credentials|token.*(expired|invalid)|ExpiredToken|\bsso\b|profile .* could not be found`, "Log in with 'aws sso login' or 'aws configure', or set AWS_PROFILE."),
 			newHint(`specify a region`, "Set AWS_REGION to the cluster's region."),
 			newHint(`ResourceNotFound`, "Check the cluster's name and AWS_REGION, and that the control plane's audit log is turned on."),
 			newHint(`AccessDenied`, "You need the permission logs:FilterLogEvents on the cluster's log group."),

@@ -133,6 +133,10 @@ func (r *reader) fetch(ctx context.Context, at cursor) (page, error) {
 	// A wrapper script's child can hold the pipes open after an interrupt.
 	cmd.WaitDelay = time.Second
 	cmd.Env = append(os.Environ(), "AWS_PAGER=", "AWS_CLI_AUTO_PROMPT=off")
+	// Version 1 of aws knows only the older name.
+	if region := os.Getenv("AWS_REGION"); region != "" {
+		cmd.Env = append(cmd.Env, "AWS_DEFAULT_REGION="+region)
+	}
 	var complaint bytes.Buffer
 	cmd.Stderr = &complaint
 	output, err := cmd.Output()

@@ -12,11 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
+	"taintobserver/detect"
 	"taintobserver/internal/present/termtext"
 )
-
-// namePrefix is how detection knows a refusal by one of these policies.
-const namePrefix = "taint-observer-guard-"
 
 // Manifest is a ValidatingAdmissionPolicy or its binding. Kubernetes' own types would add an empty status.
 type Manifest struct {
@@ -78,7 +76,7 @@ func (t *Trial) name() string {
 	const longest = 32
 	short := notInName.ReplaceAllString(strings.ToLower(t.Writer), "-")
 	sum := sha256.Sum256([]byte(t.User))
-	return namePrefix + strings.TrimPrefix(fmt.Sprintf("%s-%x", strings.Trim(short[:min(len(short), longest)], "-"), sum[:4]), "-")
+	return detect.GuardPolicyPrefix + strings.TrimPrefix(fmt.Sprintf("%s-%x", strings.Trim(short[:min(len(short), longest)], "-"), sum[:4]), "-")
 }
 
 // policy requires that the taints of other keys are the same before and after, in any order.

@@ -97,7 +97,7 @@ func (s *state) findings(n *datedNode, known *detect.Cluster, now time.Time) []d
 	for i := range findings {
 		f := &findings[i]
 		a := n.ages[f.Taint.ID()]
-		f.Evidence = []detect.Evidence{{Time: f.Time, Text: "had " + f.Taint.ID().String() + ", by " + a.by}}
+		f.Evidence = []detect.Evidence{{Time: f.Time, Text: "had " + f.Taint.ID().String() + " by this time, says " + a.by}}
 		if f.Deadlock != nil && s.hidesRemovers && f.Confidence == detect.High {
 			f.Confidence, f.Why = detect.Medium, f.Why+" Not all workloads and pods could be listed, so one that can run may be unseen."
 		}
@@ -124,9 +124,11 @@ func (s *state) findings(n *datedNode, known *detect.Cluster, now time.Time) []d
 }
 
 // aboutTheLog matches a sentence that makes sense only to the reader of an audit log.
-var aboutTheLog = regexp.MustCompile(`[A-Z][^.]*(--snapshot|Nothing in the log)[^.]*\.\s*`)
+var aboutTheLog = regexp.MustCompile(`([A-Z][^.]*--snapshot|Nothing in the log)[^.]*\.\s*`)
 
-func withoutLogAdvice(text string) string { return strings.TrimSpace(aboutTheLog.ReplaceAllString(text, "")) }
+func withoutLogAdvice(text string) string {
+	return strings.TrimSpace(aboutTheLog.ReplaceAllString(text, ""))
+}
 
 // stuck judges the node once for each date that one of its taints has, oldest first, and keeps the findings whose taints are that old.
 func (n *datedNode) stuck(known *detect.Cluster, now time.Time, dateOf func(age) time.Time) []detect.Finding {

@@ -28,7 +28,9 @@ func auditAdvice(nodes []listedNode, kubeconfigName string) string {
 		}
 		return false
 	}
-	hostedOn := func(scheme string) bool { return len(nodes) > 0 && strings.HasPrefix(nodes[0].Spec.ProviderID, scheme+"://") }
+	hostedOn := func(scheme string) bool {
+		return len(nodes) > 0 && strings.HasPrefix(nodes[0].Spec.ProviderID, scheme+"://")
+	}
 	eks := func(name string) string {
 		return "On EKS, turn on the control plane's log type 'audit', and run: observer replay eks://" + name
 	}
@@ -60,5 +62,5 @@ func auditAdvice(nodes []listedNode, kubeconfigName string) string {
 	case hostedOn("azure"):
 		return selfRun + aks("CLUSTER")
 	}
-	return "To get it, " + own
+	return "To get the audit log, " + own
 }

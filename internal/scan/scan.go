@@ -20,8 +20,9 @@ import (
 
 // Codes of warnings, beside report.StateOnly.
 const (
-	NotListed = "not-listed"
-	AuditLog  = "audit-log"
+	NotListed      = "not-listed"
+	RulesNotListed = "rules-not-listed"
+	AuditLog       = "audit-log"
 )
 
 // Options say which cluster to read, and how to judge it.
@@ -115,21 +116,12 @@ func (s *state) listSpecs(ctx context.Context) {
 		case resource.name != "nodereadinessrules":
 			s.noteUnlisted(resource.name, "a deadlock may be missed, or be reported though another workload can run", err)
 			s.hidesRemovers = true
-		// Authorization comes first, so a cluster that has no such rules refuses to list them too.
-		case !refusedWith(err, http.StatusNotFound) && s.hasReadinessTaint():
-			s.noteUnlisted(resource.name, "a readiness taint that is doing its job may look overdue", err)
+		case !refusedWith(err, http.StatusNotFound):
+			// Authorization comes first, so a cluster that has no such rules refuses to list them too. Nothing is missed without them.
+			s.unlisted = append(s.unlisted, report.Warning{Code: RulesNotListed,
+				Text: fmt.Sprintf("Could not list nodereadinessrules. If the cluster has any, a readiness taint that is doing its job may look overdue: %v", err)})
 		}
 	}
-}
-
-// hasReadinessTaint goes by the prefix that a NodeReadinessRule's key must have.
-func (s *state) hasReadinessTaint() bool {
-	for _, n := range s.states {
-		if slices.ContainsFunc(n.Taints, func(t timeline.Taint) bool { return strings.HasPrefix(t.Key, "readiness.k8s.io/") }) {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *state) noteUnlisted(what, effect string, err error) {

@@ -23,6 +23,7 @@ const (
 	UnknownTaints = "unknown-taints"
 	StrayTime     = "stray-time"
 	SkippedFiles  = "skipped-files"
+	StateOnly     = "state-only"
 )
 
 // CountsOf returns the figures that reading gave.
@@ -87,6 +88,11 @@ func (c Counts) Blind() bool { return c.NodeWrites == 0 || c.NodeWritesWithoutBo
 // Blind reports whether any cluster's log is, or nothing was read.
 func (c Coverage) Blind() bool {
 	return c.Counts.Blind() || slices.ContainsFunc(slices.Collect(maps.Values(c.Clusters)), func(n Counts) bool { return n.Events > 0 && n.Blind() })
+}
+
+// IsStateOnly reports whether the input was a cluster's present state, and no log.
+func (c Coverage) IsStateOnly() bool {
+	return slices.ContainsFunc(c.Warnings, func(w Warning) bool { return w.Code == StateOnly })
 }
 
 // bodyAdvice says how to get the bodies of node writes. On a managed platform the audit policy is not the user's.

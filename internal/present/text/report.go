@@ -43,7 +43,9 @@ func Report(w io.Writer, r report.Report, opts Options) error {
 		}
 	}
 	p.summary(findings, r.Coverage, opts.Hidden)
-	if abridged {
+	if abridged && r.Coverage.IsStateOnly() {
+		p.paragraph(cell{}, "--all shows every finding.")
+	} else if abridged {
 		p.paragraph(cell{}, "--all shows every finding, and 'observer explain ID PATH...' one in full.")
 	}
 	return p.out.Flush()
@@ -242,7 +244,9 @@ func (p *printer) summary(findings []*detect.Finding, c report.Coverage, hidden 
 		nodes := distinct(live, func(f *detect.Finding) string { return f.Cluster + "/" + f.Node })
 		verdict = cell{fmt.Sprintf("%s on %s: %s; %s still open.", phrase.Count(len(live), "finding"), phrase.Count(len(nodes), "node"),
 			strings.Join(parts, ", "), phrase.Number(count(live, func(f *detect.Finding) bool { return f.Status == detect.Open }))), bold}
-	case c.Blind():
+	case c.IsStateOnly() && hidden == 0:
+		verdict = cell{"No stuck startup taint and no deadlock in what was listed.", bold}
+	case c.Blind() && !c.IsStateOnly():
 		verdict = cell{"No findings, but this log cannot show that all is well.", yellow}
 	case hidden > 0:
 		verdict = cell{"No findings match the filters.", bold}
@@ -264,6 +268,9 @@ func (p *printer) summary(findings []*detect.Finding, c report.Coverage, hidden 
 }
 
 func coverageText(c report.Coverage) string {
+	if c.IsStateOnly() {
+		return fmt.Sprintf("Listed %s at %s UTC.", phrase.Count(c.Nodes, "node"), c.To.Format(time.DateTime))
+	}
 	text := fmt.Sprintf("Read %s, with %s to %s", phrase.Count(c.Events, "event"), phrase.Count(c.NodeWrites, "write"), phrase.Count(c.Nodes, "node"))
 	if len(c.Clusters) > 1 {
 		text += " in " + phrase.Count(len(c.Clusters), "cluster")

@@ -3,12 +3,14 @@ package kuberig
 
 import (
 	"crypto/rand"
+	"encoding/csv"
 	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +18,7 @@ import (
 	"taintobserver/test/testrig/serverig"
 )
 
-// Cluster is a control plane with no controllers, in which every user may do anything.
+// Cluster is a control plane with no controllers, in which every user may do anything, unless a flag sets another authorization mode.
 type Cluster struct {
 	URL    string
 	CA     *testrig.KeyPair
@@ -39,14 +41,23 @@ func Start(t testing.TB, users []string, flags ...string) *Cluster {
 	var tokens strings.Builder
 	for _, user := range append(users, "admin") {
 		c.tokens[user] = rand.Text()
-		fmt.Fprintf(&tokens, "%s,%s,%s\n", c.tokens[user], user, user)
+		record := []string{c.tokens[user], user, user}
+		if user == "admin" {
+			record = append(record, "system:masters")
+		}
+		testrig.Check(t, csv.NewWriter(&tokens).WriteAll([][]string{record}))
 	}
 	_, port, _ := net.SplitHostPort(address)
 	serving := c.CA.Issue(t, "kube-apiserver")
+	// The apiserver adds up repeats of this flag.
+	authorization := "--authorization-mode=AlwaysAllow"
+	if at := slices.IndexFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, "--authorization-mode=") }); at >= 0 {
+		authorization, flags = flags[at], slices.Concat(flags[:at], flags[at+1:])
+	}
 	process := testrig.StartProcess(t, apiserver, append([]string{
 		"--etcd-servers=" + clients, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port=" + port,
 		"--tls-cert-file=" + serving.CertFile, "--tls-private-key-file=" + serving.KeyFile, "--cert-dir=" + t.TempDir(),
-		"--token-auth-file=" + testrig.WriteFile(t, "tokens.csv", tokens.String()), "--authorization-mode=AlwaysAllow",
+		"--token-auth-file=" + testrig.WriteFile(t, "tokens.csv", tokens.String()), authorization,
 		"--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount", "--service-cluster-ip-range=10.96.0.0/24",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file=" + serving.KeyFile, "--service-account-signing-key-file=" + serving.KeyFile,
 	}, flags...)...)
