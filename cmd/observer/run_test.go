@@ -13,13 +13,13 @@ import (
 
 // outcome is what one run of the program gave.
 type outcome struct {
-	t              *testing.T
+	t              testing.TB
 	stdout, stderr string
 	status         int
 }
 
 // run starts the observer that TestMain put on PATH.
-func run(t *testing.T, args ...string) outcome {
+func run(t testing.TB, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), "observer", args...)

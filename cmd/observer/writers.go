@@ -88,7 +88,7 @@ func unguardedFailure(writers report.Writers, writerUnknown bool) error {
 	for _, s := range writers.Writers {
 		if ci.Careless(s) {
 			careless = append(careless, s.Writer)
-		} else if slices.Contains(s.Mechanisms, timeline.ByUnknown) && !ci.WriterOf(s).IsPerson() {
+		} else if s.GuardUnknown > 0 && !ci.WriterOf(s).IsPerson() {
 			unseen = append(unseen, s.Writer)
 		}
 	}

@@ -89,6 +89,8 @@ func (k *cause) origin() string {
 		return "set at " + clock(k.Time) + ", before the node first appears in the log"
 	case k.found():
 		return "already on when the node first appears in the log, at " + clock(k.Time)
+	case k.By == nil && k.step.Hole != nil:
+		return fmt.Sprintf("first seen at %s, after a write by %s whose effect is not in the log", clock(k.Time), k.step.Hole.Actor.Writer().Name())
 	case k.By == nil:
 		return "first seen at " + clock(k.Time) + ", set by a write that is missing from the log"
 	case k.step.Kind == timeline.StepCreated:
