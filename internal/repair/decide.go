@@ -205,8 +205,10 @@ func (f *fault) note() string {
 		return "Check first that " + f.owner() + " still wants the node cordoned."
 	case f.Taint.IsCordon():
 		return "Check first that nobody is draining the node. kubectl leaves no trace when it finds a node cordoned already."
+	case f.Confidence != detect.High && f.undo.Op == timeline.Removed:
+		return "The finding is not certain, so check first that " + f.Taint.String() + " is no longer wanted."
 	case f.Confidence != detect.High:
-		return "It is not certain that " + phrase.Taint(f.Taint) + " is wrong. Read finding " + f.ID + " first."
+		return "The finding is not certain, so check first that the node should have " + f.undo.Taint.String() + "."
 	}
 	return ""
 }

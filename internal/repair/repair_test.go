@@ -227,3 +227,13 @@ func TestHealthyCapturesNeedNoRepair(t *testing.T) {
 		}
 	}
 }
+
+// In these logs a startup taint stays on because its agent is down.
+func TestNoCommandLiftsATaintThatIsDoingItsJob(t *testing.T) {
+	for _, name := range []string{"real-crashing-agent", "bootstrap-deadlock", "deadlock-not-ready"} {
+		repairs := replayCapture(t, testrig.Capture(name)).Repairs
+		if len(repairs) == 0 || slices.ContainsFunc(repairs, func(r repair.Repair) bool { return r.Command != "" }) {
+			t.Errorf("%s: %s", name, brief(repairs))
+		}
+	}
+}

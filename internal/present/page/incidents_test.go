@@ -15,6 +15,7 @@ import (
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
 	"taintobserver/test/testrig/browserrig"
+	fake "taintobserver/test/testrig/fakeapiserver"
 )
 
 func logOf(t *testing.T, events ...[]auditrig.Event) string {
@@ -46,6 +47,18 @@ func TestOneCulpritIsOneIncidentWithItsRepair(t *testing.T) {
 			t.Errorf("at %d pixels the repair is at %v, the reason at %v, and the tables at %v", width, mend, why, tables)
 		}
 	}
+}
+
+func TestEveryIncidentOfALongListHasItsRepair(t *testing.T) {
+	c, b := fake.New(), browserrig.New(t)
+	for i := range 180 {
+		n, operator := c.Node(fmt.Sprint("node-", i)), fake.Controller(fmt.Sprint("operator-", i%3))
+		old := n.Read(operator)
+		n.Edit(fake.Controller("monitor"), "+pool")
+		n.WriteFrom(old, operator, "+busy")
+	}
+	b.Open(offline(t, judged(t, c)))
+	want(b, "buttons", b.Texts(".incident .repair button"), slices.Repeat([]string{"Copy all 60"}, 3))
 }
 
 func TestClosedFindingsComeLastAndOfferNoCommand(t *testing.T) {

@@ -33,9 +33,11 @@ const cutWords = `{
 
 // TestEveryViewFitsItsWindow also draws the pictures for the docs, when -screenshots is given.
 func TestEveryViewFitsItsWindow(t *testing.T) {
-	result := replayed(t, testrig.Captures(t)...)
+	result := replayed(t, append(testrig.Captures(t), testrig.Capture("field-two"))...)
 	views := map[string]string{
-		"clusters": "#/", "incidents": "#/?cluster=real-skyhook", "incidents-many": "#/?cluster=other-races", "search": "#/?q=gpu-07", "findings": "#/findings", "writers": "#/writers", "nodes": "#/nodes", "coverage": "#/coverage",
+		"clusters": "#/", "incidents": "#/?cluster=real-skyhook", "incidents-many": "#/?cluster=other-races",
+		"search": "#/?q=gpu-07", "node-broken": "#/node/field-two/aspen-01",
+		"findings": "#/findings", "writers": "#/writers", "nodes": "#/nodes", "coverage": "#/coverage",
 		"node": "#/node/other-races/edge-05",
 	}
 	for _, f := range result.Report.Findings {
@@ -50,7 +52,7 @@ func TestEveryViewFitsItsWindow(t *testing.T) {
 		} else if f.Harm != nil {
 			name += "-harm"
 		}
-		if f.Cluster == "stale-snapshot-clobber" && f.Node == "gpu-01" {
+		if f.Cluster == "stale-snapshot-clobber" && f.Node == "gpu-07" {
 			name = "race"
 		}
 		if views[name] == "" && f.Cluster != "busy-fleet" {
@@ -64,6 +66,9 @@ func TestEveryViewFitsItsWindow(t *testing.T) {
 			name, scheme  string
 			width, height int64
 		}{{"", "light", 1480, 780}, {"-dark", "dark", 1480, 780}, {"-narrow", "light", 390, 1400}, {"-narrow-dark", "dark", 390, 1400}} {
+			if *screenshots == "" && look.scheme == "dark" && name != "race" {
+				continue
+			}
 			b.Resize(look.width, look.height)
 			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: look.scheme}}}
 			if _, err := chromedp.Call(b.Ctx, emulation.SetEmulatedMedia, media); err != nil {

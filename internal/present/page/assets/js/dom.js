@@ -23,8 +23,9 @@ function fill(element, ...children) {
 
 // breakable lets a long name wrap after its punctuation, so that a narrow window need not cut a word in two.
 function breakable(text) {
-  if (!/\S{20}/.test(text)) return [text];
-  return text.split(/(?<=[/:=_.@])(?=[a-zA-Z]{4})/).flatMap((part, i) => (i ? [document.createElement("wbr"), part] : [part]));
+  if (!/\S{24}/.test(text)) return [text];
+  const wrap = (name) => name.split(/(?<=[/:=_.@])(?=[a-zA-Z]{4})/).flatMap((part, i) => (i ? [document.createElement("wbr"), part] : [part]));
+  return text.split(/(\S{24,})/).flatMap((part, i) => (i % 2 ? wrap(part) : [part]));
 }
 
 function build(create, selector, attributes, children) {

@@ -3,7 +3,7 @@
 const INCIDENTS_PER_PAGE = 20;
 const NODES_NAMED = 10;
 const LOSSES_NAMED = 6;
-// A live server judges a node again for each repair, so the list asks for no more than this many.
+// No incident shows more commands than this. A live server judges a node again for each, so it is asked for no more in all.
 const MOST_REPAIRS = 100;
 
 /** @type {Record<string, string>} */
@@ -34,27 +34,30 @@ function groupIncidents(findings) {
     { key, lead: group.find((f) => causeOf(f) === f) ?? group[0], findings: group, open: group.filter(isOpen) }));
 }
 
+/** @typedef {Map<string, Repair | null>} Repairs By node. It has null for one that needs none, and lacks those that were not asked for. */
+
 /**
  * loadRepairs asks for the nodes of the most urgent incidents that fit whole.
  * @param {Source} source
  * @param {Incident[]} incidents
- * @returns {Promise<Map<string, Repair>>}
+ * @returns {Promise<Repairs>}
  */
 async function loadRepairs(source, incidents) {
   /** @type {Finding[]} */
   const asked = [];
-  for (const { open } of incidents.slice(0, MOST_REPAIRS)) {
-    const nodes = groupBy(open, nodeKey).map(([f]) => f);
-    if (asked.length + nodes.length <= MOST_REPAIRS) asked.push(...nodes);
+  for (const { open } of incidents) {
+    const nodes = groupBy(open.filter(isDamage), nodeKey).map(([f]) => f);
+    if (nodes.length + (source.live ? asked.length : 0) <= MOST_REPAIRS) asked.push(...nodes);
   }
-  /** @type {Repair[]} */
-  const repairs = await source.repairs(asked);
-  return new Map(repairs.map((r) => [nodeKey(r), r]));
+  /** @type {Repairs} */
+  const repairs = new Map(asked.map((f) => [nodeKey(f), null]));
+  for (const r of await source.repairs(asked)) repairs.set(nodeKey(r), r);
+  return repairs;
 }
 
 /**
  * @param {Incident[]} incidents
- * @param {{repairs: Map<string, Repair>, source: Source, coverage: Coverage}} data
+ * @param {{repairs: Repairs, source: Source, coverage: Coverage}} data
  * @returns {Content}
  */
 function incidentList(incidents, data) {
@@ -64,7 +67,7 @@ function incidentList(incidents, data) {
 
 /**
  * @param {Incident} incident
- * @param {{repairs: Map<string, Repair>, source: Source, coverage: Coverage}} data
+ * @param {{repairs: Repairs, source: Source, coverage: Coverage}} data
  */
 function incidentCard({ key, lead, findings, open }, { repairs, source, coverage }) {
   const broken = groupBy(open, nodeKey).map(([f]) => f);
@@ -105,7 +108,7 @@ function stillWrong(open, broken) {
 /**
  * @param {Finding[]} open
  * @param {Finding[]} broken
- * @param {Map<string, Repair>} repairs
+ * @param {Repairs} repairs
  * @param {Source} source
  * @returns {Content}
  */
@@ -113,6 +116,6 @@ function incidentRepair(open, broken, repairs, source) {
   if (!open.some(isDamage)) return null;
   const known = broken.flatMap((f) => repairs.get(nodeKey(f)) ?? []);
   const printed = copyable(observerCommand(source, "repair", open[0].cluster));
-  if (broken.length > MOST_REPAIRS || (source.live && known.length === 0)) return [html("h3", null, "Mend the nodes"), paragraph("This prints the repair for each node:"), printed];
+  if (!broken.every((f) => repairs.has(nodeKey(f)))) return [html("h3", null, "Mend the nodes"), paragraph("This prints the repair for each node:"), printed];
   return repairSection(known, open, "h3");
 }

@@ -3,9 +3,8 @@
 /**
  * @param {ChartModel} model
  * @param {Finding[]} findings The node's.
- * @param {Answer | null} answer
  */
-function taintsNow({ events, lanes }, findings, answer) {
+function taintsNow({ events, lanes }, findings) {
   const last = events.findLast((e) => !isPodEvent(e) && e.type !== "rejected");
   const bars = lanes.flatMap((lane) => lane.bars.filter((bar) => bar.on));
   const missing = findings.filter((f) => isOpen(f) && (f.change === "dropped" || f.kind === "missing-taint"));
@@ -21,6 +20,5 @@ function taintsNow({ events, lanes }, findings, answer) {
   if (!events.some((e) => e.type === "created" || e.type === "baseline")) note = "The log does not show this node's taints.";
   else if (last?.type === "deleted") note = `The node was deleted at ${day(last.t)} ${clock(last.t)}.`;
   else if (last?.type === "hole") note = "The log does not show what the last write did, so this may be out of date.";
-  return html("section.card.now", null, html("h2", null, "Taints now"), html("ul.plain", null, rows), note && paragraph(note),
-    answer && bars.length > 0 && html("p.muted", null, answer.summary));
+  return html("section.card.now", null, html("h2", null, "Taints now"), html("ul.plain", null, rows), note && paragraph(note));
 }

@@ -45,5 +45,5 @@ function clusterTable(data) {
  */
 function coverageNote(warnings) {
   if (warnings.some(hidesFaults)) return warnings.filter(hidesFaults).map((w) => html("span.line.refused", null, w.text));
-  return warnings.length ? html("a", { href: link(["coverage"]), title: warnings.map((w) => w.text).join("\n") }, count(warnings.length, "warning")) : html("span.muted", null, "no warning");
+  return warnings.length > 0 && html("a", { href: link(["coverage"]), title: warnings.map((w) => w.text).join("\n") }, count(warnings.length, "note") + " on coverage");
 }

@@ -5,7 +5,7 @@
  * @property {Source} source
  * @property {Finding[]} findings Most urgent first.
  * @property {Incident[]} incidents
- * @property {Map<string, Repair>} repairs
+ * @property {Repairs} repairs
  * @property {Coverage} coverage
  * @property {ClusterWarnings} clusterWarnings
  * @property {boolean} truncated

@@ -7,11 +7,11 @@ function timelineVersion({ lives, findings, end }) {
 
 async function loadNode(source, [cluster, node]) {
   if (!cluster || !node) throw new Refusal(404, "A link to a node is #/node/CLUSTER/NODE.");
-  const [timeline, coverage, repairs, answer] = await Promise.all([source.timeline(cluster, node), source.coverage(), source.repairs([{ cluster, node }]), source.whyNode(cluster, node)]);
-  return { timeline, coverage, repairs, answer, findings: timeline.findings, version: [timelineVersion(timeline), repairs] };
+  const [timeline, coverage, repairs] = await Promise.all([source.timeline(cluster, node), source.coverage(), source.repairs([{ cluster, node }])]);
+  return { timeline, coverage, repairs, findings: timeline.findings, version: [timelineVersion(timeline), repairs] };
 }
 
-function nodeView({ timeline, findings, repairs, answer, clusterWarnings }) {
+function nodeView({ timeline, findings, repairs, clusterWarnings }) {
   const model = chartModel(timeline, null);
   const open = findings.filter(isOpen);
   const repair = repairSection(repairs, open, "h2");
@@ -21,7 +21,7 @@ function nodeView({ timeline, findings, repairs, answer, clusterWarnings }) {
       html("p.muted", null, `Cluster ${timeline.cluster}, ${count(open.length, "open finding")}`, findings.length > open.length && `, ${number(findings.length - open.length)} closed`,
         timeline.lives.length > 1 && `, ${timeline.lives.length} nodes of this name`)),
     html("div.stack", null,
-      taintsNow(model, findings, answer),
+      taintsNow(model, findings),
       repair && html("section.card", null, repair),
       model.events.length ? chart(model) : notice("Nothing to draw", paragraph("The log names this node, but shows neither its taints nor a write to them.")),
       findings.length > 0 && html("section", null, html("h2", null, "Findings"), paged(urgentFirst(findings), findingList, "findings")),
