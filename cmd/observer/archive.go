@@ -71,7 +71,7 @@ func (r replayed) Witness(ctx context.Context, id string, anonymize bool, w io.W
 		return err
 	}
 	log := r.result.Log(f.Cluster)
-	proof, err := witness.Select(f, witness.LogSource{Log: log}, r.result.Config, log.Counts.Last)
+	proof, err := witness.Select(ctx, f, witness.LogSource{Log: log}, r.result.Config, log.Counts.Last)
 	if err != nil {
 		return err
 	}

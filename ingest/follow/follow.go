@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"taintobserver/ingest"
@@ -30,16 +31,18 @@ type Follower struct {
 	// Options is called for each stretch of lines.
 	Options func() ingest.Options
 	Sink    ingest.Sink
-	// Lost, if set, is called before reading on when the place could not be found again, so that lines may be missing.
+	// Lost, if set, is called before reading on when lines may be missing: the place is gone, or a rotated file is.
 	Lost func()
 	// Status, if set, is called after each look at the file, with the error that it met. The follower keeps trying.
 	Status func(error)
 	// Poll is how often the file is looked at. The default is 200 ms.
 	Poll time.Duration
 
-	file   *os.File
-	at     position
-	buffer []byte
+	file *logFile
+	at   position
+	// current is the last time at which the follower was in the file that had the log's name.
+	current time.Time
+	buffer  []byte
 }
 
 // Run follows the file, from its start if no place was saved, until ctx ends.
@@ -65,7 +68,7 @@ func (f *Follower) Run(ctx context.Context) error {
 
 func (f *Follower) close() {
 	if f.file != nil {
-		f.file.Close()
+		f.file.close()
 		f.file = nil
 	}
 }
@@ -73,8 +76,9 @@ func (f *Follower) close() {
 // catchUp reads to the end of the current file, through any that were rotated away meanwhile.
 func (f *Follower) catchUp(ctx context.Context) error {
 	for ctx.Err() == nil {
-		if f.file != nil && !f.at.isIn(f.file) {
-			f.close() // It was truncated. Its copy may hold the rest.
+		// A file that was truncated may have left the rest in a copy. So may one that is empty, which nothing tells from another.
+		if f.file != nil && (!f.at.isIn(f.file) || f.at.Offset == 0 && f.file.Name() == f.Path) {
+			f.close()
 		}
 		if f.file == nil {
 			if err := f.findPlace(); err != nil {
@@ -89,35 +93,98 @@ func (f *Follower) catchUp(ctx context.Context) error {
 		if err := f.readToEnd(ctx, rotated); err != nil || !rotated {
 			return err
 		}
-		next, err := openSuccessor(f.Path, f.file)
-		if err != nil {
+		if err := f.openSuccessor(); err != nil {
 			return err
 		}
-		f.close()
-		f.file, f.at = next, position{}
 	}
 	return nil
 }
 
-func (f *Follower) findPlace() error {
-	for _, path := range append([]string{f.Path}, backups(f.Path)...) {
-		file, err := os.Open(path)
-		if err != nil && path == f.Path && (f.at.Offset == 0 || !errors.Is(err, fs.ErrNotExist)) {
-			return err
-		}
-		if err != nil {
-			continue
-		}
-		if f.at.isIn(file) {
-			f.file = file
-			return nil
-		}
-		file.Close()
-	}
-	if f.at = (position{}); f.Lost != nil {
+func (f *Follower) lost() {
+	if f.Lost != nil {
 		f.Lost()
 	}
-	return f.findPlace()
+}
+
+// findPlace opens the file that the position is in or, if that is gone, the oldest one after it.
+func (f *Follower) findPlace() error {
+	// The log is opened before its backups are listed, so that a rotation in between skips nothing.
+	log, logErr := openLog(f.Path)
+	if logErr != nil && !errors.Is(logErr, fs.ErrNotExist) {
+		return logErr
+	}
+	if logErr == nil && f.at.Offset > 0 && f.at.isIn(log) {
+		f.file = log
+		return nil
+	}
+	if f.at.Offset == 0 && f.at.Modified.IsZero() {
+		// The first run leaves out what was rotated before it.
+		f.at.Modified = afterAll(backups(f.Path))
+		if err := f.at.save(f.PositionFile); err != nil {
+			log.close()
+			return err
+		}
+	}
+	unread := modifiedSince(backups(f.Path), f.at.Modified)
+	if f.at.Offset > 0 {
+		if _, f.file = f.search(unread); f.file != nil {
+			log.close()
+			return nil
+		}
+		if f.at.Modified.IsZero() { // An earlier release saved the place.
+			unread, f.at.Modified = nil, afterAll(unread)
+		}
+		f.at = position{Modified: f.at.Modified}
+		f.lost()
+	}
+	return f.openFirst(unread, log, logErr)
+}
+
+// search returns the backup that the position is in, opened, and its index. Without one, it returns -1 and nil.
+func (f *Follower) search(candidates []backup) (int, *logFile) {
+	for i, b := range candidates {
+		if file, err := openLog(b.path); err == nil {
+			if f.at.isIn(file) {
+				return i, file
+			}
+			file.close()
+		}
+	}
+	return -1, nil
+}
+
+// openFirst goes to the start of the first of some backups or, with none, of the log.
+func (f *Follower) openFirst(unread []backup, log *logFile, err error) error {
+	if len(unread) > 0 {
+		log.close()
+		log, err = openLog(unread[0].path)
+	}
+	if err == nil {
+		f.close()
+		f.file, f.at = log, position{Modified: f.at.Modified}
+	}
+	return err
+}
+
+// openSuccessor goes on to the file that was written after the one that has been read.
+func (f *Follower) openSuccessor() error {
+	log, err := openLog(f.Path)
+	all := backups(f.Path)
+	unread := modifiedSince(all, f.at.Modified)
+	done := slices.IndexFunc(unread, f.file.is)
+	if done < 0 && f.at.Offset > 0 { // It may have been compressed.
+		var twin *logFile
+		done, twin = f.search(unread)
+		twin.close()
+	}
+	// It was deleted. If the follower has fallen behind, so may have been the ones after it.
+	if done < 0 && time.Since(f.current) > 10*cmp.Or(f.Poll, defaultPoll) || f.file.damaged {
+		f.lost()
+	}
+	if unread = unread[done+1:]; len(unread) == 0 && err == nil {
+		f.at.Modified = afterAll(all)
+	}
+	return f.openFirst(unread, log, err)
 }
 
 func (f *Follower) rotated() (bool, error) {
@@ -126,10 +193,20 @@ func (f *Follower) rotated() (bool, error) {
 		return false, err
 	}
 	current, err := os.Stat(f.Path)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return false, nil
+	case err != nil:
+		return false, err
+	case os.SameFile(mine, current):
+		f.current = time.Now()
+		return false, nil
+	case current.Size() > 0 || f.file.packed():
+		return true, nil
 	}
-	return err == nil && !os.SameFile(mine, current) && current.Size() > 0, err
+	// Its writer may still have it open, unless a later backup has been written too.
+	f.current = time.Now()
+	return len(modifiedSince(backups(f.Path), mine.ModTime().Add(1))) > 0, nil
 }
 
 // readToEnd leaves a last line that has no newline for later, unless the file is finished.
@@ -138,6 +215,9 @@ func (f *Follower) readToEnd(ctx context.Context, finished bool) error {
 		f.buffer = make([]byte, chunkSize)
 	}
 	for ctx.Err() == nil {
+		if err := f.file.refresh(); err != nil {
+			return err
+		}
 		n, err := f.file.ReadAt(f.buffer, f.at.Offset)
 		atEnd := errors.Is(err, io.EOF)
 		if err != nil && !atEnd {
@@ -175,6 +255,6 @@ func (f *Follower) deliver(ctx context.Context, lines []byte) error {
 			return err
 		}
 	}
-	f.at = f.at.after(lines)
+	f.at = f.at.after(lines, cmp.Or(f.file.modified, f.at.Modified))
 	return f.at.save(f.PositionFile)
 }

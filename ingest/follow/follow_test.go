@@ -2,6 +2,7 @@ package follow
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -120,6 +121,81 @@ func TestRotation(t *testing.T) {
 			l.want("b c d")
 		}
 	}
+}
+
+// compress replaces a rotated file by its gzip, as the apiserver does a moment after a rotation.
+func (l *log) compress(path string) string {
+	text, err := os.ReadFile(path)
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, writeErr := w.Write(text)
+	testrig.Check(l.t, errors.Join(err, writeErr, w.Close(), os.Remove(path)))
+	l.append(path+".gz", packed.Bytes())
+	return path + ".gz"
+}
+
+func TestCompressedRotations(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		for _, names := range [][3]string{
+			{"audit-2026-01-02T03-04-04.000.log", "audit-2026-01-02T03-04-05.000.log", "audit-2026-01-02T03-04-06.000.log"},
+			{"audit.log.3", "audit.log.2", "audit.log.1"},
+		} {
+			l := newLog(t)
+			l.write("older")
+			l.compress(l.rotate(names[0]))
+			l.write("a")
+			l.want("a")
+			l.write("b")
+			first := l.rotate(names[1])
+			// Over several chunks, so that the compressed file is read in steps.
+			l.append(l.path, bytes.Repeat(auditrig.Lines(auditrig.Tick(time.Now())), 6000))
+			l.write("c")
+			second := l.rotate(names[2])
+			l.compress(first)
+			l.compress(second)
+			if l.write("d"); restart {
+				l.restart()
+			}
+			l.want("b c d")
+			l.write("e")
+			l.want("e")
+		}
+	}
+}
+
+func TestRotationOfAFileThatWasEmpty(t *testing.T) {
+	for _, restart := range []bool{false, true} {
+		l := newLog(t)
+		l.append(l.path+".2", line("older"))
+		l.append(l.path, nil)
+		l.want("")
+		l.write("a")
+		l.rotate("audit.log.1")
+		if l.write("b"); restart {
+			l.restart()
+		}
+		l.want("a b")
+		l.want("")
+	}
+}
+
+func TestRotatedFileThatIsGoneOrDamagedIsALoss(t *testing.T) {
+	l := newLog(t)
+	l.write("a")
+	l.want("a")
+	testrig.Check(t, os.Remove(l.rotate("audit.log.3")))
+	l.write("b")
+	l.rotate("audit.log.2")
+	l.write("c")
+	l.follower.current = time.Time{} // It was held up.
+	l.want("LOST b c")
+
+	l.rotate("audit.log.1")
+	l.write("d")
+	damaged := l.compress(l.rotate("audit.log.0"))
+	testrig.Check(t, errors.Join(os.Truncate(damaged, 30), os.Chtimes(damaged, l.clock, l.clock)))
+	l.write("e")
+	l.want("LOST e")
 }
 
 func TestWriterThatKeepsTheRotatedFileOpen(t *testing.T) {

@@ -2,16 +2,13 @@ package follow
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 )
 
@@ -26,15 +23,17 @@ type position struct {
 	// Mark is the hash of the Marked bytes that end at Offset.
 	Marked int64  `json:"marked"`
 	Mark   []byte `json:"mark"`
+	// Modified is a time such that every file that has something unread was modified then or later.
+	Modified time.Time `json:"modified,omitzero"`
 }
 
-func (p position) after(lines []byte) position {
+func (p position) after(lines []byte, modified time.Time) position {
 	tail := lines[max(0, len(lines)-markSize):]
 	sum := sha256.Sum256(tail)
-	return position{p.Offset + int64(len(lines)), p.Lines + int64(bytes.Count(lines, []byte{'\n'})), int64(len(tail)), sum[:]}
+	return position{p.Offset + int64(len(lines)), p.Lines + int64(bytes.Count(lines, []byte{'\n'})), int64(len(tail)), sum[:], modified}
 }
 
-func (p position) isIn(file *os.File) bool {
+func (p position) isIn(file io.ReaderAt) bool {
 	if p.Offset == 0 {
 		return true
 	}
@@ -68,48 +67,4 @@ func (p position) save(path string) error {
 		return err
 	}
 	return os.Rename(path+".new", path)
-}
-
-// backups returns the uncompressed files that the log was rotated to, oldest
-// first: the apiserver's audit-TIME.log, and logrotate's audit.log.1 and audit.log-DATE.
-func backups(path string) []string {
-	dir, name := filepath.Split(path)
-	ext := filepath.Ext(name)
-	entries, _ := os.ReadDir(cmp.Or(dir, ".")) // Without the right to list the folder, there are none.
-	var paths []string
-	modified := map[string]time.Time{}
-	for _, entry := range entries {
-		number, isLogrotates := strings.CutPrefix(entry.Name(), name)
-		isLogrotates = isLogrotates && number != "" && strings.Trim(number, ".-_0123456789") == ""
-		_, err := time.Parse("2006-01-02T15-04-05.000", strings.TrimSuffix(strings.TrimPrefix(entry.Name(), strings.TrimSuffix(name, ext)+"-"), ext))
-		if !isLogrotates && err != nil {
-			continue
-		}
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() {
-			paths = append(paths, filepath.Join(dir, entry.Name()))
-			modified[paths[len(paths)-1]] = info.ModTime()
-		}
-	}
-	slices.SortStableFunc(paths, func(a, b string) int { return modified[a].Compare(modified[b]) })
-	return paths
-}
-
-// openSuccessor opens the file that was written after a rotated one.
-func openSuccessor(path string, rotated *os.File) (*os.File, error) {
-	done, err := rotated.Stat()
-	if err != nil {
-		return nil, err
-	}
-	passed := false
-	for _, backup := range backups(path) {
-		info, err := os.Stat(backup)
-		switch {
-		case err != nil:
-		case os.SameFile(info, done):
-			passed = true
-		case passed || info.ModTime().After(done.ModTime()):
-			return os.Open(backup)
-		}
-	}
-	return os.Open(path)
 }

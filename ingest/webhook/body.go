@@ -1,12 +1,14 @@
 package webhook
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -17,12 +19,15 @@ import (
 )
 
 const (
+	// A body is kept in blocks while it comes, so that a slow client holds what it has sent, whatever length it announced.
+	blockSize = 16 << 10
 	// pooledBuffer holds an apiserver's usual batch of 400 events.
 	pooledBuffer = 2 << 20
 	zstdWindow   = 8 << 20
 )
 
 var (
+	blocks  = sync.Pool{New: func() any { return new([blockSize]byte) }}
 	buffers = sync.Pool{New: func() any { return new([pooledBuffer]byte) }}
 
 	gzipMagic = []byte("\x1f\x8b")
@@ -35,6 +40,7 @@ var (
 type reservation struct {
 	budget *semaphore.Weighted
 	held   int64
+	blocks []*[blockSize]byte
 	pooled *[pooledBuffer]byte
 }
 
@@ -50,66 +56,123 @@ func (r *reservation) release() {
 	if r.pooled != nil {
 		buffers.Put(r.pooled)
 	}
+	r.releaseBlocks()
 	r.budget.Release(r.held)
+}
+
+func (r *reservation) releaseBlocks() {
+	for _, block := range r.blocks {
+		blocks.Put(block)
+	}
+	r.blocks = nil
+}
+
+// readAll reserves memory as bytes come. It returns them in blocks, which last until release.
+func (r *reservation) readAll(in io.Reader, limit int64) (parts net.Buffers, size int64, err error) {
+	for err == nil {
+		if err := r.take(blockSize); err != nil {
+			return nil, 0, err
+		}
+		block, n := blocks.Get().(*[blockSize]byte), 0
+		r.blocks = append(r.blocks, block)
+		// io.ReadFull would not tell a body that ends from one that is cut off.
+		for n < blockSize && err == nil {
+			var more int
+			more, err = in.Read(block[n:])
+			n += more
+		}
+		if parts, size = append(parts, block[:n]), size+int64(n); size > limit {
+			return nil, 0, tooLarge(limit)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, 0, badBody(err)
+	}
+	return parts, size, nil
+}
+
+// join moves a body out of its blocks, and keeps their share of the memory for it.
+func (r *reservation) join(parts net.Buffers, size int64) []byte {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	var body []byte
+	if size > pooledBuffer/8 && size <= pooledBuffer {
+		r.pooled = buffers.Get().(*[pooledBuffer]byte)
+		body = r.pooled[:0]
+	}
+	body = slices.Grow(body, int(size))
+	for _, part := range parts {
+		body = append(body, part...)
+	}
+	r.releaseBlocks()
+	return body
+}
+
+// metered reserves a multiple of what has been read, up to a limit.
+type metered struct {
+	io.Reader
+	memory       *reservation
+	factor, left int64
+}
+
+func (m *metered) Read(p []byte) (int, error) {
+	n, err := m.Reader.Read(p)
+	share := min(m.factor*int64(n), m.left)
+	if m.left -= share; m.memory.take(share) != nil {
+		return 0, errBusy
+	}
+	return n, err
 }
 
 func tooLarge(limit int64) error {
 	return &Error{http.StatusRequestEntityTooLarge, fmt.Sprintf("the body is over %d bytes after decompression; send smaller batches", limit)}
 }
 
-// readBody reserves memory as bytes come, so that a slow client holds little, whatever length it announced.
+// readBody decompresses only once all of the body is there, since a decoder needs much memory from its first byte.
 func readBody(r *http.Request, limit int64, memory *reservation) ([]byte, error) {
 	if r.ContentLength > limit {
 		return nil, tooLarge(limit)
 	}
-	if err := memory.take(pooledBuffer); err != nil {
+	parts, size, err := memory.readAll(r.Body, limit)
+	if err != nil {
 		return nil, err
 	}
-	plain, err := decompress(r, memory)
-	if err != nil {
-		return nil, badBody(err)
-	}
-	defer plain.Close()
-	memory.pooled = buffers.Get().(*[pooledBuffer]byte)
-	body := memory.pooled[:0]
-	for {
-		if len(body) == cap(body) {
-			size := 2 * int64(cap(body))
-			if size >= limit {
-				size = limit + 1
-			}
-			if err := memory.take(size - int64(cap(body))); err != nil {
-				return nil, err
-			}
-			body = append(make([]byte, 0, size), body...)
-		}
-		n, err := plain.Read(body[len(body):cap(body)])
-		body = body[:len(body)+n]
-		switch {
-		case int64(len(body)) > limit:
-			return nil, tooLarge(limit)
-		case err == nil:
-		case !errors.Is(err, io.EOF):
+	if encoding := encodingOf(r, parts[0]); encoding != identity {
+		plain, err := decompress(&parts, encoding, memory)
+		if err != nil {
 			return nil, badBody(err)
-		case bytes.HasPrefix(body, gzipMagic) || bytes.HasPrefix(body, zstdMagic):
+		}
+		defer plain.Close()
+		unpacked, unpackedSize, err := memory.readAll(plain, limit)
+		if err != nil {
+			return nil, err
+		}
+		if parts, size = unpacked, unpackedSize; bytes.HasPrefix(parts[0], gzipMagic) || bytes.HasPrefix(parts[0], zstdMagic) {
 			return nil, &Error{http.StatusUnsupportedMediaType, "the body is compressed twice"}
-		default:
-			return body, nil
 		}
 	}
+	return memory.join(parts, size), nil
 }
 
-// decompress goes by the first bytes where it can, so that a compressed file may be posted as it is.
-func decompress(r *http.Request, memory *reservation) (io.ReadCloser, error) {
-	in := bufio.NewReader(r.Body)
-	magic, err := in.Peek(len(zstdMagic))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
+const identity = "identity"
+
+// encodingOf goes by the first bytes where it can, so that a compressed file may be posted as it is.
+func encodingOf(r *http.Request, head []byte) string {
+	switch {
+	case bytes.HasPrefix(head, gzipMagic):
+		return "gzip"
+	case bytes.HasPrefix(head, zstdMagic):
+		return "zstd"
 	}
-	switch encoding := strings.ToLower(r.Header.Get("Content-Encoding")); {
-	case encoding == "gzip" || bytes.HasPrefix(magic, gzipMagic):
+	return cmp.Or(strings.ToLower(r.Header.Get("Content-Encoding")), identity)
+}
+
+func decompress(in io.Reader, encoding string, memory *reservation) (io.ReadCloser, error) {
+	switch encoding {
+	case "gzip":
 		return gzip.NewReader(in)
-	case encoding == "zstd" || bytes.HasPrefix(magic, zstdMagic):
+	case "zstd":
 		if err := memory.take(zstdWindow); err != nil {
 			return nil, err
 		}
@@ -118,11 +181,10 @@ func decompress(r *http.Request, memory *reservation) (io.ReadCloser, error) {
 			return nil, err
 		}
 		return decoder.IOReadCloser(), nil
-	case encoding == "deflate":
+	case "deflate":
 		return zlib.NewReader(in)
-	case encoding == "" || encoding == "identity":
+	case identity:
 		return io.NopCloser(in), nil
-	default:
-		return nil, &Error{http.StatusUnsupportedMediaType, fmt.Sprintf("unknown Content-Encoding %q; use gzip, zstd or deflate", encoding)}
 	}
+	return nil, &Error{http.StatusUnsupportedMediaType, fmt.Sprintf("unknown Content-Encoding %q; use gzip, zstd or deflate", encoding)}
 }

@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -10,8 +11,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"time"
 
 	"taintobserver/ingest"
+	"taintobserver/timeline"
 )
 
 // FirehoseAccessKey is the header in which Firehose sends its token.
@@ -26,6 +29,7 @@ const (
 	firehoseMemory     = 4 * maxFirehoseValue
 	factsPerFlush      = 4000
 	problemsPerFlush   = 10
+	firehoseDelay      = 10 * time.Minute
 )
 
 // IsFirehose reports whether a request is an Amazon Data Firehose delivery.
@@ -35,15 +39,14 @@ func IsFirehose(r *http.Request) bool {
 
 // receiveFirehose hands on facts as it goes. If it then fails, Firehose repeats the request, which does no harm.
 func receiveFirehose(r *http.Request, sender Sender, memory *reservation, answer *reply) error {
-	if err := memory.take(firehoseMemory); err != nil {
-		return err
-	}
-	plain, err := decompress(r, memory)
+	in := bufio.NewReader(r.Body)
+	head, _ := in.Peek(len(zstdMagic)) // The next read meets the same error.
+	plain, err := decompress(in, encodingOf(r, head), memory)
 	if err != nil {
 		return badBody(err)
 	}
 	defer plain.Close()
-	d := &delivery{sender: sender, answer: answer, window: &io.LimitedReader{R: plain}}
+	d := &delivery{sender: sender, answer: answer, window: &io.LimitedReader{R: &metered{plain, memory, firehoseMemory / maxFirehoseValue, firehoseMemory}}}
 	d.json = json.NewDecoder(d.window)
 	switch err := d.read(r.Context()); {
 	case d.sinkErr != nil:
@@ -65,6 +68,8 @@ type delivery struct {
 	json    *json.Decoder
 	unsent  ingest.Batch
 	sinkErr error
+	// lastCluster is that of the latest record.
+	lastCluster string
 }
 
 func (d *delivery) next() *json.Decoder {
@@ -124,11 +129,22 @@ func (d *delivery) readRecords(ctx context.Context) error {
 			return stop
 		}
 		if err != nil {
-			cluster := cmp.Or(d.sender.Options.Cluster, d.sender.Options.FallbackCluster, ingest.DefaultCluster)
-			d.gather(ingest.Batch{Counts: map[string]ingest.Counts{cluster: {Unreadable: 1}}, Problems: []ingest.Problem{{Source: source, Cause: err.Error()}}})
+			d.lose(source, err)
 		}
 	}
 	return d.expect(']')
+}
+
+// lose counts a record that cannot be read. Nothing tells its time, so its gap covers the usual delay of CloudWatch and Firehose.
+func (d *delivery) lose(source string, err error) {
+	cluster := cmp.Or(d.sender.Options.Cluster, d.lastCluster, d.sender.Options.FallbackCluster, ingest.DefaultCluster)
+	now := cmp.Or(d.sender.Options.Arrived, time.Now()).UTC().Truncate(time.Microsecond)
+	d.gather(ingest.Batch{
+		Counts: map[string]ingest.Counts{cluster: {Unreadable: 1}}, Problems: []ingest.Problem{{Source: source, Cause: err.Error()}},
+		Facts: []*timeline.Fact{{
+			Kind: timeline.KindGap, Cluster: cluster, Received: now.Add(-firehoseDelay), Completed: now, Gap: &timeline.Gap{Reason: "an unreadable Firehose record"},
+		}},
+	})
 }
 
 func (d *delivery) readRecord(ctx context.Context, raw []byte, source string) error {
@@ -164,7 +180,7 @@ func (d *delivery) gather(batch ingest.Batch) {
 		if d.unsent.Counts == nil {
 			d.unsent.Counts = map[string]ingest.Counts{}
 		}
-		d.unsent.Counts[cluster] = d.unsent.Counts[cluster].Plus(counts)
+		d.unsent.Counts[cluster], d.lastCluster = d.unsent.Counts[cluster].Plus(counts), cluster
 	}
 }
 

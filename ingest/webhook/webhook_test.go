@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
@@ -150,18 +151,51 @@ func TestStoreFailureAsksForARetry(t *testing.T) {
 
 func TestOverloadIsRefusedAndPasses(t *testing.T) {
 	r, held := newReceiver(), 0
+	large := append(auditrig.List(story...), bytes.Repeat([]byte(" "), 8<<20-blockSize)...)
 	// Each request makes the next while it waits for the store, until memory runs out.
 	r.accept = func() error {
 		held++
-		if got := r.post(bytes.NewReader(auditrig.List(story...))); got.Code != 200 {
+		if got := r.post(bytes.NewReader(large)); got.Code != 200 {
 			wantRetry(t, got, 429)
 		}
 		return nil
 	}
 	for range 2 {
 		held = 0
-		if got := r.post(bytes.NewReader(auditrig.List(story...))); got.Code != 200 || held != 2*DefaultMaxBody/pooledBuffer {
+		if got := r.post(bytes.NewReader(large)); got.Code != 200 || held != 2*DefaultMaxBody/(8<<20) {
 			t.Errorf("got %d, with %d requests at once", got.Code, held)
+		}
+	}
+}
+
+// stalled is the rest of a body, which does not come until the test has done something else.
+type stalled func()
+
+func (s stalled) Read([]byte) (int, error) {
+	s()
+	return 0, io.ErrUnexpectedEOF
+}
+
+func TestSlowUploadsHoldOnlyWhatTheyHaveSent(t *testing.T) {
+	for name, upload := range map[string]struct {
+		start   []byte
+		headers []string
+	}{
+		"plain":    {start: bytes.Repeat([]byte(" "), 1000)},
+		"zstd":     {start: zstdMagic},
+		"Firehose": {[]byte(`{"records":[`), []string{firehoseRequestID, "id"}},
+	} {
+		r, open, status := newReceiver(), 0, 0
+		var next func()
+		next = func() {
+			if open++; open <= 500 {
+				r.post(io.MultiReader(bytes.NewReader(upload.start), stalled(sync.OnceFunc(next))), upload.headers...)
+			} else {
+				status = r.post(bytes.NewReader(auditrig.List(story...))).Code
+			}
+		}
+		if next(); status != 200 {
+			t.Errorf("beside %d %s uploads, a batch got %d", open-1, name, status)
 		}
 	}
 }
@@ -207,14 +241,14 @@ func TestFirehose(t *testing.T) {
 		headers                   []string
 		status, facts, unreadable int
 	}{
-		"plain":                {body, nil, 200, 4, 0},
-		"gzip":                 {gzipped(body), []string{"Content-Encoding", "gzip"}, 200, 4, 0},
-		"a health check alone": {firehoseBody(control), nil, 200, 0, 0},
-		"a bad record":         {bytes.Replace(body, []byte(`{"data":""}`), []byte(`{"data":"?"},7`), 1), nil, 200, 4, 2},
-		"a wrong key":          {body, []string{FirehoseAccessKey, "wrong"}, 401, 0, 0},
-		"cut off":              {body[:len(body)-1], nil, 400, 0, 0},
-		"no records":           {[]byte(`{"requestId":"id"}`), nil, 400, 0, 0},
-		"an endless value":     {[]byte(`{"records":[{"data":"` + strings.Repeat("A", 2*maxFirehoseValue)), nil, 400, 0, 0},
+		"plain":                 {body, nil, 200, 4, 0},
+		"gzip":                  {gzipped(body), []string{"Content-Encoding", "gzip"}, 200, 4, 0},
+		"a health check alone":  {firehoseBody(control), nil, 200, 0, 0},
+		"a bad record is a gap": {bytes.Replace(body, []byte(`{"data":""}`), []byte(`{"data":"?"},7`), 1), nil, 200, 4 + 2, 2},
+		"a wrong key":           {body, []string{FirehoseAccessKey, "wrong"}, 401, 0, 0},
+		"cut off":               {body[:len(body)-1], nil, 400, 0, 0},
+		"no records":            {[]byte(`{"requestId":"id"}`), nil, 400, 0, 0},
+		"an endless value":      {[]byte(`{"records":[{"data":"` + strings.Repeat("A", 2*maxFirehoseValue)), nil, 400, 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newReceiver()

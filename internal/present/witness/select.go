@@ -3,6 +3,7 @@ package witness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,32 +44,41 @@ type Witness struct {
 	now     time.Time
 	// allowed holds the confidence of every finding that the uncut facts give. A cut must not make another.
 	allowed map[string]detect.Confidence
+	// budget is how many more facts the current stage of cutting may have judged, and judged how many all stages have.
+	budget, judged int
 }
+
+// A stage of cutting may judge its facts passes times, and spareFacts more. Where thousands of events are all
+// needed, trying each would take quadratic time. A stage that runs out leaves a larger witness, which still holds.
+const (
+	passes     = 20
+	spareFacts = 40_000
+)
 
 // firstPeers is how many other nodes are tried first as the context of a finding.
 const firstPeers = 64
 
 // Select finds a small witness. It never leaves out a write between two that it keeps of one
 // node, since that would put a change in the wrong writer's name.
-func Select(f detect.Finding, src Source, config *detect.Config, now time.Time) (*Witness, error) {
+func Select(ctx context.Context, f detect.Finding, src Source, config *detect.Config, now time.Time) (*Witness, error) {
 	if config == nil {
 		config = detect.DefaultConfig()
 	}
 	w := &Witness{finding: f, config: config, now: now, allowed: map[string]detect.Confidence{}}
-	if err := w.gather(src); err != nil {
+	if err := w.gather(ctx, src); err != nil {
 		return nil, err
 	}
-	w.turnClockBack()
-	w.dropPeers()
-	w.dropBystanders()
-	for _, node := range w.nodes() {
-		w.trim(node)
+	for _, stage := range []func(context.Context){w.turnClockBack, w.dropPeers, w.dropBystanders, w.trimNodes, w.dropBystanders} {
+		w.budget = passes*len(w.facts) + spareFacts
+		stage(ctx)
 	}
-	w.dropBystanders()
-	return w, nil
+	return w, ctx.Err()
 }
 
-func (w *Witness) gather(src Source) error {
+// Judged returns how many facts were judged to find the witness, with repeats.
+func (w *Witness) Judged() int { return w.judged }
+
+func (w *Witness) gather(ctx context.Context, src Source) error {
 	shared, err := src.SharedFacts()
 	if err != nil {
 		return err
@@ -86,7 +96,11 @@ func (w *Witness) gather(src Source) error {
 			w.facts = append(w.facts, facts...)
 		}
 		waiting = waiting[batch:]
-		if found := w.judge(w.facts, w.now); w.includes(found) {
+		found := w.judge(ctx, w.facts, w.now)
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if w.includes(found) {
 			for _, f := range found {
 				w.allowed[f.ID] = f.Confidence
 			}
@@ -107,13 +121,16 @@ func sortFacts(facts []*timeline.Fact) {
 	})
 }
 
-func (w *Witness) judge(facts []*timeline.Fact, now time.Time) []detect.Finding {
+func (w *Witness) judge(ctx context.Context, facts []*timeline.Fact, now time.Time) []detect.Finding {
+	w.judged += len(facts)
 	log := &ingest.ClusterLog{Name: w.finding.Cluster, Counts: ingest.Counts{Last: now}}
 	for _, f := range facts {
 		log.Add(f)
 	}
-	// Judge fails only when its context ends.
-	result, _ := replay.Judge(context.Background(), []*ingest.ClusterLog{log}, nil, w.config)
+	result, err := replay.Judge(ctx, []*ingest.ClusterLog{log}, nil, w.config)
+	if err != nil {
+		return nil // It fails only when ctx ends.
+	}
 	return result.Report.Findings
 }
 
@@ -144,9 +161,13 @@ func sameVerdict(a, b *detect.Finding) bool {
 }
 
 // try keeps the facts that pass, if they still prove the finding and accuse nobody else anew.
-func (w *Witness) try(now time.Time, keep func(*timeline.Fact) bool) bool {
+func (w *Witness) try(ctx context.Context, now time.Time, keep func(*timeline.Fact) bool) bool {
+	if w.spent(ctx) {
+		return false
+	}
+	w.budget -= len(w.facts)
 	facts := slices.DeleteFunc(slices.Clone(w.facts), func(f *timeline.Fact) bool { return !keep(f) })
-	found := w.judge(facts, now)
+	found := w.judge(ctx, facts, now)
 	if !w.includes(found) || slices.ContainsFunc(found, func(f detect.Finding) bool { return f.Confidence.Rank() > w.allowed[f.ID].Rank() }) {
 		return false
 	}
@@ -154,11 +175,13 @@ func (w *Witness) try(now time.Time, keep func(*timeline.Fact) bool) bool {
 	return true
 }
 
+func (w *Witness) spent(ctx context.Context) bool { return w.budget <= 0 || ctx.Err() != nil }
+
 func (w *Witness) cited(f *timeline.Fact) bool {
 	return f.AuditID != "" && slices.ContainsFunc(w.finding.Evidence, func(e detect.Evidence) bool { return e.AuditID == f.AuditID })
 }
 
-func (w *Witness) turnClockBack() {
+func (w *Witness) turnClockBack(ctx context.Context) {
 	earliest := w.finding.Time
 	for _, f := range w.facts {
 		if w.cited(f) && f.Completed.After(earliest) {
@@ -167,7 +190,7 @@ func (w *Witness) turnClockBack() {
 	}
 	for wait := time.Duration(0); earliest.Add(wait).Before(w.now); wait = max(2*wait, 20*time.Second) {
 		now := earliest.Add(wait)
-		if w.try(now, func(f *timeline.Fact) bool { return !f.Completed.After(now) || f.Kind == timeline.KindGap }) {
+		if w.try(ctx, now, func(f *timeline.Fact) bool { return !f.Completed.After(now) || f.Kind == timeline.KindGap }) {
 			return
 		}
 	}
@@ -201,16 +224,29 @@ func shrink[T comparable](items []T, drop func(gone map[T]bool) bool) {
 	}
 }
 
-func (w *Witness) dropPeers() {
+func (w *Witness) dropPeers(ctx context.Context) {
 	peers := slices.DeleteFunc(w.nodes(), func(node string) bool { return node == w.finding.Node })
 	shrink(peers, func(gone map[string]bool) bool {
-		return w.try(w.now, func(f *timeline.Fact) bool { return !gone[f.Node] })
+		return w.try(ctx, w.now, func(f *timeline.Fact) bool { return !gone[f.Node] })
 	})
 }
 
-// spine returns the facts that carry a node's list from one state to the next, in order.
-func (w *Witness) spine(node string) []*timeline.Fact {
-	facts := slices.DeleteFunc(slices.Clone(w.facts), func(f *timeline.Fact) bool { return f.Node != node })
+// spines returns each node's spine.
+func (w *Witness) spines() map[string][]*timeline.Fact {
+	byNode := map[string][]*timeline.Fact{}
+	for _, f := range w.facts {
+		if f.Node != "" {
+			byNode[f.Node] = append(byNode[f.Node], f)
+		}
+	}
+	for node, facts := range byNode {
+		byNode[node] = spineOf(facts)
+	}
+	return byNode
+}
+
+// spineOf returns the facts that carry a node's list from one state to the next, in order.
+func spineOf(facts []*timeline.Fact) []*timeline.Fact {
 	var spine []*timeline.Fact
 	for _, h := range timeline.Build(facts, timeline.Options{}) {
 		for i := range h.Steps {
@@ -223,30 +259,43 @@ func (w *Witness) spine(node string) []*timeline.Fact {
 }
 
 // dropBystanders drops the uncited facts that change no list.
-func (w *Witness) dropBystanders() {
+func (w *Witness) dropBystanders(ctx context.Context) {
 	spines := map[*timeline.Fact]bool{}
-	for _, node := range w.nodes() {
-		for _, f := range w.spine(node) {
+	for _, spine := range w.spines() {
+		for _, f := range spine {
 			spines[f] = true
 		}
 	}
 	bystanders := slices.DeleteFunc(slices.Clone(w.facts), func(f *timeline.Fact) bool { return spines[f] || w.cited(f) })
+	// Like facts are needed or needless together, so they go side by side, to be dropped in long runs.
+	code := func(f *timeline.Fact) int { return cmp.Or(f.Write, &timeline.Write{}).Code }
+	slices.SortStableFunc(bystanders, func(a, b *timeline.Fact) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), code(a)-code(b)) })
 	shrink(bystanders, func(gone map[*timeline.Fact]bool) bool {
-		return w.try(w.now, func(f *timeline.Fact) bool { return !gone[f] })
+		return w.try(ctx, w.now, func(f *timeline.Fact) bool { return !gone[f] })
 	})
 }
 
+// trimNodes begins with the finding's own node, whose history a reader looks at.
+func (w *Witness) trimNodes(ctx context.Context) {
+	spines := w.spines()
+	w.trim(ctx, spines[w.finding.Node])
+	for _, node := range w.nodes() {
+		if node != w.finding.Node {
+			w.trim(ctx, spines[node])
+		}
+	}
+}
+
 // trim cuts a node's history from its end, and then from its start.
-func (w *Witness) trim(node string) {
-	spine := w.spine(node)
+func (w *Witness) trim(ctx context.Context, spine []*timeline.Fact) {
 	for range 2 {
 		slices.Reverse(spine)
-		for size := len(spine); size > 0; size = min(size, len(spine)) {
+		for size := len(spine); size > 0 && !w.spent(ctx); size = min(size, len(spine)) {
 			gone := map[*timeline.Fact]bool{}
 			for _, f := range spine[:size] {
 				gone[f] = true
 			}
-			if !slices.ContainsFunc(spine[:size], w.cited) && w.try(w.now, func(f *timeline.Fact) bool { return !gone[f] }) {
+			if !slices.ContainsFunc(spine[:size], w.cited) && w.try(ctx, w.now, func(f *timeline.Fact) bool { return !gone[f] }) {
 				spine = spine[size:]
 			} else {
 				size /= 2
@@ -279,7 +328,7 @@ func (w *Witness) Write(out io.Writer, anonymize bool) error {
 			leases.Add(f)
 		}
 	}
-	found := w.judge(append(batch.Facts, leases.Gaps()...), batch.Counts[w.finding.Cluster].Last)
+	found := w.judge(context.Background(), append(batch.Facts, leases.Gaps()...), batch.Counts[w.finding.Cluster].Last)
 	if !slices.ContainsFunc(found, func(f detect.Finding) bool { return sameVerdict(&f, &w.finding) && (anonymize || f.ID == w.finding.ID) }) {
 		if anonymize {
 			return errors.New("with its names changed, the witness no longer gives the finding; a rule or the config depends on one of them")

@@ -2,6 +2,9 @@ package witness_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"taintobserver/internal/present/witness"
 	"taintobserver/internal/replay"
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
 	"taintobserver/test/testrig/fakeapiserver"
 	"taintobserver/timeline"
 )
@@ -35,7 +39,7 @@ func roundTrip(t *testing.T, log *ingest.ClusterLog) int {
 		t.Fatal(err)
 	}
 	for _, want := range result.Report.Findings {
-		w, err := witness.Select(want, witness.LogSource{Log: log}, nil, log.Counts.Last)
+		w, err := witness.Select(t.Context(), want, witness.LogSource{Log: log}, nil, log.Counts.Last)
 		if err != nil {
 			t.Fatalf("%s: %v", want.Summary, err)
 		}
@@ -126,5 +130,51 @@ func TestDoubtSnapshotsAndThinLogsSurvive(t *testing.T) {
 				t.Error("the story should give one finding")
 			}
 		})
+	}
+}
+
+// retries is a log in which one write is rejected many times, and its finding counts them all.
+func retries(t *testing.T, count int) (detect.Finding, *ingest.ClusterLog) {
+	n, began := &auditrig.Node{Name: "n"}, time.Unix(1e9, 0)
+	events := []auditrig.Event{n.Create(began, auditrig.Draining)}
+	for i := range count {
+		events = append(events, n.Repeat(began.Add(time.Duration(400+2*i)*time.Second), "syncer"))
+	}
+	result, err := replay.Run(t.Context(), []string{"-"}, replay.Options{Files: files.Options{Stdin: bytes.NewReader(auditrig.Lines(events...))}})
+	testrig.Check(t, err)
+	at := slices.IndexFunc(result.Report.Findings, func(f detect.Finding) bool { return f.Count == count })
+	return result.Report.Findings[at], result.Logs[0]
+}
+
+func TestWorkIsLinearInTheEvents(t *testing.T) {
+	var judged []int
+	for _, count := range []int{200, 2000} {
+		f, log := retries(t, count)
+		w, err := witness.Select(t.Context(), f, witness.LogSource{Log: log}, nil, log.Counts.Last)
+		testrig.Check(t, err)
+		testrig.Check(t, w.Write(io.Discard, false))
+		judged = append(judged, w.Judged())
+	}
+	if judged[1] > 10*judged[0] {
+		t.Errorf("judged %v facts", judged)
+	}
+}
+
+func TestSelectStopsWithItsContext(t *testing.T) {
+	f, log := retries(t, 20)
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	if _, err := witness.Select(ctx, f, witness.LogSource{Log: log}, nil, log.Counts.Last); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestDeadlockSurvivesATornLine(t *testing.T) {
+	events := auditrig.Load(t, testrig.Capture("bootstrap-deadlock"))
+	events = slices.Insert(events, len(events)/2, events[len(events)/2][:60])
+	result, err := replay.Run(t.Context(), []string{"-"}, replay.Options{Files: files.Options{Stdin: bytes.NewReader(auditrig.Lines(events...))}})
+	testrig.Check(t, err)
+	if result.Report.Coverage.Gaps == 0 || roundTrip(t, result.Logs[0]) == 0 {
+		t.Errorf("want a gap and findings, got %+v", result.Report)
 	}
 }

@@ -27,7 +27,7 @@ type API struct {
 	Intake       func() Intake
 	OnStoreError func(error)
 
-	turn chan struct{}
+	turn, witnesses, snapshots chan struct{}
 }
 
 // Failure is the body of any reply but 200.
@@ -84,7 +84,7 @@ var routes = []route{
 
 // Register adds the routes.
 func (a *API) Register(mux *http.ServeMux) {
-	a.turn = make(chan struct{}, 1)
+	a.turn, a.witnesses, a.snapshots = make(chan struct{}, 1), make(chan struct{}, maxWitnesses), make(chan struct{}, maxSnapshots)
 	for _, route := range routes {
 		mux.Handle(route.pattern, gzhttp.GzipHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
@@ -108,10 +108,12 @@ func (a *API) Register(mux *http.ServeMux) {
 }
 
 // takeTurn lets in one at a time of the requests that need much memory.
-func (a *API) takeTurn(ctx context.Context) (release func(), err error) {
+func (a *API) takeTurn(ctx context.Context) (release func(), err error) { return take(ctx, a.turn) }
+
+func take(ctx context.Context, places chan struct{}) (release func(), err error) {
 	select {
-	case a.turn <- struct{}{}:
-		return func() { <-a.turn }, nil
+	case places <- struct{}{}:
+		return func() { <-places }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

@@ -20,8 +20,12 @@ import (
 	"taintobserver/timeline"
 )
 
-// maxSnapshot holds `kubectl get` of 5,000 nodes and their workloads.
-const maxSnapshot = 256 << 20
+const (
+	// maxSnapshot holds `kubectl get` of 5,000 nodes and their workloads.
+	maxSnapshot = 256 << 20
+	// maxSnapshots is how many are read at once, so that one slow upload holds up no other.
+	maxSnapshots = 4
+)
 
 func (a *API) timeline(w http.ResponseWriter, r request) error {
 	ctx, node := r.Context(), r.PathValue("node")
@@ -128,7 +132,7 @@ func (a *API) snapshot(w http.ResponseWriter, r request) error {
 	if err = cmp.Or(err, clustername.Check(cluster)); err != nil {
 		return reject(http.StatusBadRequest, "%v", err)
 	}
-	release, err := a.takeTurn(r.Context())
+	release, err := take(r.Context(), a.snapshots)
 	if err != nil {
 		return err
 	}

@@ -15,8 +15,12 @@ import (
 	"taintobserver/timeline"
 )
 
-// maxPeers bounds the nodes that are loaded to show what the culprit usually does.
-const maxPeers = 255
+const (
+	// maxPeers bounds the nodes that are loaded to show what the culprit usually does.
+	maxPeers = 255
+	// maxWitnesses bounds the memory of those that are being made. They hold up no other kind of request.
+	maxWitnesses = 8
+)
 
 func (a *API) witness(w http.ResponseWriter, r request) error {
 	anonymize, err := strconv.ParseBool(cmp.Or(r.URL.Query().Get("anonymize"), "false"))
@@ -30,7 +34,7 @@ func (a *API) witness(w http.ResponseWriter, r request) error {
 	if f.Status == detect.Withdrawn || f.Status == detect.Superseded {
 		return reject(http.StatusGone, "finding %s was %s, so no events prove it", f.ID, f.Status)
 	}
-	release, err := a.takeTurn(r.Context())
+	release, err := take(r.Context(), a.witnesses)
 	if err != nil {
 		return err
 	}
@@ -40,7 +44,12 @@ func (a *API) witness(w http.ResponseWriter, r request) error {
 	if err != nil {
 		return err
 	}
-	proof, err := witness.Select(f.Finding, source, a.Engine.Config(), judged)
+	if f.Kind.Rule().EndsQuiet {
+		if err := a.recount(r.Context(), f); err != nil {
+			return err
+		}
+	}
+	proof, err := witness.Select(r.Context(), f.Finding, source, a.Engine.Config(), judged)
 	if err != nil {
 		return cmp.Or(source.err, reject(http.StatusGone, "%v", err))
 	}
@@ -51,6 +60,21 @@ func (a *API) witness(w http.ResponseWriter, r request) error {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	_, _ = events.WriteTo(w) // It fails only if the client has gone.
 	return nil
+}
+
+// recount brings an episode up to the facts that are stored. The count of a frozen one has stood still.
+func (a *API) recount(ctx context.Context, f *store.Finding) error {
+	cluster, err := a.judged(ctx, f.Cluster)
+	if err != nil {
+		return err
+	}
+	facts, err := a.factsOf(ctx, f.Cluster, f.Node)
+	for _, made := range cluster.judge(facts).Findings {
+		if made.ID == f.ID {
+			f.Finding = made
+		}
+	}
+	return err
 }
 
 // storedSource gives a witness the facts from the look-back before a finding on.

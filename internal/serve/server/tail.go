@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -35,14 +37,15 @@ func (s *Server) newTail(path string) (*tail, error) {
 		Options: func() ingest.Options { return s.engine.ReadOptions("") },
 		Lost: func() {
 			lost = true
-			s.log.Warn().Str("file", path).Msg("the place in the file is gone; reading from its start")
+			s.log.Warn().Str("file", path).Msg("lines were truncated or rotated away before they were read")
 		},
 		Sink: ingest.SinkFunc(func(ctx context.Context, batch ingest.Batch) error {
 			if lost {
-				batch.Facts = append(batch.Facts, s.engine.GapsSince(store.Follow, path, batch, path+" was truncated or replaced before it was read to its end")...)
+				batch.Facts = append(batch.Facts, s.engine.GapsSince(store.Follow, path, batch, path+" was truncated or rotated away before it was read to its end")...)
 			}
 			err := sink.Accept(ctx, batch)
-			lost = lost && err != nil
+			// A batch with no time cannot place the gap.
+			lost = lost && (err != nil || !slices.ContainsFunc(slices.Collect(maps.Values(batch.Counts)), func(c ingest.Counts) bool { return !c.First.IsZero() }))
 			return err
 		}),
 		Status: func(err error) {

@@ -121,6 +121,14 @@ func (n *Node) Cordon(at time.Time, user string, on bool) Event {
 	return n.write(at, user, "patch", 200, fmt.Sprintf(`{"spec":{"unschedulable":%t}}`, on), n.taints)
 }
 
+// Repeat is a write that is rejected because it sends the node's first taint twice.
+func (n *Node) Repeat(at time.Time, user string) Event {
+	message := fmt.Sprintf(`Node %q is invalid: metadata.taints[1]: Duplicate value: {"Key":%q,"Value":"","Effect":"NoSchedule","TimeAdded":null}: `+
+		`taints must be unique by key and effect pair`, n.Name, n.taints[0])
+	e := event(at, user, "patch", "nodes", n.Name, 422, `,"requestObject":{"spec":{"taints":`+list(slices.Concat(n.taints, n.taints[:1]))+`}}`)
+	return bytes.Replace(e, []byte(`"code":422`), fmt.Appendf(nil, `"status":"Failure","message":%s,"code":422`, quote(message)), 1)
+}
+
 // Thin returns an event as level Metadata would have logged it.
 func Thin(e Event) Event {
 	start := bytes.Index(e, []byte(`,"requestObject"`))
