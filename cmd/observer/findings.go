@@ -8,6 +8,7 @@ import (
 
 	"taintobserver/detect"
 	"taintobserver/internal/client"
+	"taintobserver/internal/present/report"
 	"taintobserver/internal/repair"
 )
 
@@ -76,6 +77,9 @@ func (f *reportFlags) printServer(cmd *cobra.Command, server *client.Client, clu
 		}
 	}
 	blindness := logBlindness(r.Coverage)
+	if slices.ContainsFunc(r.Coverage.Warnings, func(w report.Warning) bool { return w.Code == "not-judging" || w.Code == "held" || w.Code == "settling" }) {
+		blindness = "the server has not judged all that it received, so it cannot show that all is well"
+	}
 	if err := f.print(cmd, r, fetched-len(r.Findings), repairs.Repairs, blindness); err != nil {
 		return err
 	}

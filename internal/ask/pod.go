@@ -1,12 +1,10 @@
 package ask
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"taintobserver/detect"
@@ -124,16 +122,29 @@ func (c *Cluster) whyScheduled(p *pod, v detect.Verdict) answer {
 	if !known && len(a.causes) > 0 {
 		a.note("The log does not show the pod's tolerations, so it may have tolerated this taint.")
 	}
+	c.addAbsentTaints(&a, p, v)
+	return a
+}
+
+// addAbsentTaints tells of findings about a taint that should have been on the pod's node, and that no removal explains.
+func (c *Cluster) addAbsentTaints(a *answer, p *pod, v detect.Verdict) {
 	for i := range v.Findings {
-		if f := &v.Findings[i]; f.Kind == detect.SchedulingGap && f.Workload == p.String() {
-			if len(a.causes) == 0 && p.ended == nil {
-				a.summary = fmt.Sprintf("%s See finding %s.", f.Summary, f.ID)
-			} else {
-				a.note("Finding %s: %s", f.ID, f.Summary)
-			}
+		f := &v.Findings[i]
+		scheduled := f.Kind == detect.SchedulingGap && f.Workload == p.String() || f.Harm != nil && slices.Contains(f.Harm.Bound, p.String())
+		stillMissing := f.Kind == detect.MissingTaint && f.ResolvedAt == nil && p.ended == nil
+		if f.Status == detect.Ignored || !scheduled && !stillMissing || slices.ContainsFunc(a.causes, func(k cause) bool { return k.Finding == f.ID }) {
+			continue
+		}
+		if p.evictedByTaint() || len(a.causes) > 0 && a.causes[0].Finding != "" || !scheduled && len(a.causes) > 0 {
+			a.note("Finding %s (%s confidence): %s", f.ID, f.Confidence, f.Summary)
+			continue
+		}
+		a.summary = fmt.Sprintf("%s was scheduled on %s. %s See finding %s.", p, p.node, f.Summary, f.ID)
+		if scheduled {
+			absent := Cause{Role: LetIn, Cluster: c.Name, Node: p.node, Taint: f.Taint, Time: f.Time, By: f.Culprit, Finding: f.ID, Text: "It was not on the node when the pod was scheduled."}
+			a.causes = slices.Insert(a.causes, 0, cause{Cause: absent})
 		}
 	}
-	return a
 }
 
 func shownAt(v detect.Verdict, at time.Time) bool {
@@ -248,84 +259,4 @@ func (c *Cluster) whyUnscheduled(ctx context.Context, p *pod) (answer, error) {
 		a.note("The log holds no binding of any pod. If the audit policy leaves those out, this pod may have been scheduled.")
 	}
 	return a, err
-}
-
-// whyWorkload looks into the pods that were evicted or wait, and then into the newest of the others.
-func (c *Cluster) whyWorkload(ctx context.Context, s *subject) (answer, error) {
-	var pods []*pod
-	for _, key := range s.pods {
-		pods = append(pods, c.podIndex().lives(key)...)
-	}
-	const pending, evicted, other = 0, 1, 2
-	state := func(p *pod) int {
-		switch {
-		case p.evictedByTaint():
-			return evicted
-		case p.node == "" && p.ended == nil:
-			return pending
-		}
-		return other
-	}
-	slices.SortFunc(pods, func(a, b *pod) int {
-		return cmp.Or(cmp.Compare(state(a), state(b)), b.last.Compare(a.last), strings.Compare(a.name, b.name))
-	})
-	var (
-		all          answer
-		counts, told [3]int
-		lead         string
-	)
-	for _, p := range pods {
-		// Pods of one workload wait for the same reason, and each such answer goes through all nodes.
-		most := [3]int{pending: 3, evicted: livesTold, other: livesTold}[state(p)]
-		if counts[state(p)]++; told[state(p)] == most {
-			continue
-		}
-		told[state(p)]++
-		one, err := c.whyLife(ctx, p)
-		if err != nil {
-			return all, err
-		}
-		if lead == "" || len(all.causes) == 0 && len(one.causes) > 0 && counts[pending] == 0 {
-			lead, all.notes = one.summary, one.notes
-		}
-		all.add(one.causes)
-	}
-	if w := s.workload; w != nil && !w.Unknown && !w.ScaledToZero && (w.Kind == "DaemonSet" || len(pods) == 0) {
-		bySpec, err := c.whyWaiting(ctx, waiting{placement: newPlacement(w.Tolerations, w.NodeSelector, w.Affinity),
-			who: w.Kind + " " + s.String(), is: "has no pod in the log", everyNode: w.Kind == "DaemonSet", placed: nodesOf(pods)})
-		if err != nil {
-			return all, err
-		}
-		if lead == "" || len(bySpec.causes) > 0 && counts[pending]+counts[evicted] == 0 {
-			bySpec.add(all.causes)
-			return bySpec, nil
-		}
-		all.add(bySpec.causes)
-	}
-	if len(pods) == 0 {
-		return answer{summary: fmt.Sprintf("The log cannot tell. It shows no pod of %s, and no spec that asks for one.", s)}, nil
-	}
-	all.summary = fmt.Sprintf("%s has %s in the log: %d Pending, %d evicted by a taint. %s", s, phrase.Count(len(pods), "pod"), counts[pending], counts[evicted], lead)
-	if looked := told[pending] + told[evicted] + told[other]; looked < len(pods) {
-		all.note("This looks into %d of the pods. Ask about another by its name.", looked)
-	}
-	return all, nil
-}
-
-// nodesOf returns the nodes that still have one of the pods.
-func nodesOf(pods []*pod) map[string]bool {
-	nodes := map[string]bool{}
-	for _, p := range pods {
-		nodes[p.node] = nodes[p.node] || p.ended == nil
-	}
-	return nodes
-}
-
-// add leaves out a taint that already stands for keeping another pod off the same node.
-func (a *answer) add(causes []cause) {
-	for _, k := range causes {
-		if k.Role != KeepsOff || !slices.ContainsFunc(a.causes, func(o cause) bool { return o.Role == KeepsOff && o.Node == k.Node && o.Taint.ID() == k.Taint.ID() }) {
-			a.causes = append(a.causes, k)
-		}
-	}
 }

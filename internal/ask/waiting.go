@@ -172,6 +172,8 @@ func (c *Cluster) whyWaiting(ctx context.Context, q waiting) (answer, error) {
 		a.summary = fmt.Sprintf("Taints keep %s off %s of the %s that it selects.", q.who, phrase.Number(len(s.blocked)), selected)
 	case len(s.blocked) == 1:
 		a.summary = fmt.Sprintf("%s %s, kept off the only node that it selects.", q.who, q.is)
+	case len(s.blocked) == 2:
+		a.summary = fmt.Sprintf("%s %s, kept off both nodes that it selects.", q.who, q.is)
 	default:
 		a.summary = fmt.Sprintf("%s %s, kept off all %s that it selects.", q.who, q.is, selected)
 	}

@@ -47,13 +47,23 @@ func LoadBaseline(path string) (Baseline, error) {
 }
 
 func readBaseline(r io.Reader) (Baseline, error) {
+	// Only these fields are read, so that the rest may be edited or cut out.
 	var earlier struct {
-		Findings *[]detect.Finding `json:"findings"`
+		Findings *[]struct {
+			Kind       detect.Kind
+			Confidence detect.Confidence
+			Status     detect.Status
+			Culprit    *struct{ Writer string }
+			Taint      struct{ Key string }
+		}
 	}
 	decoder := json.NewDecoder(r)
+	var syntax *json.SyntaxError
 	switch err := decoder.Decode(&earlier); {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("it is empty")
+	case errors.As(err, &syntax):
+		return nil, fmt.Errorf("at byte %d: %w", syntax.Offset, err)
 	case err != nil:
 		return nil, err
 	case earlier.Findings == nil:
@@ -62,13 +72,15 @@ func readBaseline(r io.Reader) (Baseline, error) {
 		return nil, fmt.Errorf("more follows the report, at byte %d", decoder.InputOffset())
 	}
 	baseline := Baseline{}
-	for i := range *earlier.Findings {
-		f := &(*earlier.Findings)[i]
-		if f.Kind == "" {
+	for i, f := range *earlier.Findings {
+		switch {
+		case f.Kind == "":
 			return nil, fmt.Errorf(`finding %d has no "kind"`, i+1)
-		}
-		if f.Confidence != detect.Low && f.Status != detect.Ignored {
-			baseline[faultOf(f)] = true
+		case f.Confidence == detect.Low || f.Status == detect.Ignored:
+		case f.Culprit != nil:
+			baseline[fault{kind: f.Kind, writer: f.Culprit.Writer}] = true
+		default:
+			baseline[fault{kind: f.Kind, key: f.Taint.Key}] = true
 		}
 	}
 	return baseline, nil

@@ -80,7 +80,7 @@ func (p *printer) cause(c *ask.Cause, alike []*ask.Cause) {
 		}
 		places = append(places, place)
 	}
-	p.section("Also", phrase.List(places, rowsShown))
+	p.section("Also", phrase.List(places, rowsShown/2))
 }
 
 func seconds(s float64) string { return phrase.Duration(time.Duration(s * float64(time.Second))) }
