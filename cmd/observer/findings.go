@@ -47,6 +47,9 @@ With PATH... in place of --server, it is the same as replay.`,
 	return cmd
 }
 
+// unjudgedCodes are the warnings by which a server says that it is behind its events.
+var unjudgedCodes = []string{"not-judging", "judging-fails", "held", "settling"}
+
 func (f *reportFlags) printServer(cmd *cobra.Command, server *client.Client, cluster string) error {
 	if f.htmlPath != "" {
 		return errors.New("--html needs the logs themselves; a server shows the same page at its own address")
@@ -77,7 +80,7 @@ func (f *reportFlags) printServer(cmd *cobra.Command, server *client.Client, clu
 		}
 	}
 	blindness := logBlindness(r.Coverage)
-	if slices.ContainsFunc(r.Coverage.Warnings, func(w report.Warning) bool { return w.Code == "not-judging" || w.Code == "held" || w.Code == "settling" }) {
+	if slices.ContainsFunc(r.Coverage.Warnings, func(w report.Warning) bool { return slices.Contains(unjudgedCodes, w.Code) }) {
 		blindness = "the server has not judged all that it received, so it cannot show that all is well"
 	}
 	if err := f.print(cmd, r, fetched-len(r.Findings), repairs.Repairs, blindness); err != nil {

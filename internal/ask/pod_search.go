@@ -119,6 +119,9 @@ func (a *Archive) unknownPod(wanted podName, asked string) *Refusal {
 			refusal.Message += fmt.Sprintf(" among its %s. It shows a pod only if it was created, scheduled or deleted in that time", phrase.Count(pods, "pod"))
 		}
 	}
+	if a.Coverage.Blind() && len(a.Coverage.Warnings) > 0 {
+		refusal.Message += "\nThe log may be unable to show it. " + a.Coverage.Warnings[0].Text
+	}
 	return refusal
 }
 
