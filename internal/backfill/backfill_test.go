@@ -24,7 +24,10 @@ import (
 )
 
 func newStore(t testing.TB) (s *clickhouse.Store, dsn string) {
-	dsn = chrig.DSN(t)
+	return openStore(t, chrig.DSN(t))
+}
+
+func openStore(t testing.TB, dsn string) (*clickhouse.Store, string) {
 	s, err := clickhouse.Open(dsn, clickhouse.Options{})
 	testrig.Check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
@@ -105,7 +108,11 @@ func TestBackfillFarBehindTheWatermark(t *testing.T) {
 }
 
 func TestBackfillGivesReplaysFindingsAndTwiceIsOnce(t *testing.T) {
-	s, dsn := newStore(t)
+	chrig.EachProtocol(t, testBackfill)
+}
+
+func testBackfill(t *testing.T, newDSN chrig.Databases) {
+	s, dsn := openStore(t, newDSN(t))
 	var results []*replay.Result
 	var want []detect.Finding
 	var events, writes int64

@@ -53,6 +53,8 @@ type Store struct {
 	options    Options
 	connection *ch.Options
 	conn       ch.Conn
+	// pinned reads replicated tables.
+	pinned *pinnedPool
 	// schema is nil until the migrations have run. migrating admits one caller at a time.
 	schema    atomic.Pointer[schema]
 	migrating chan struct{}
@@ -91,7 +93,7 @@ func Open(dsn string, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{options: options, connection: connection, conn: conn, migrating: make(chan struct{}, 1), now: time.Now}, nil
+	return &Store{options: options, connection: connection, conn: conn, pinned: newPinnedPool(connection), migrating: make(chan struct{}, 1), now: time.Now}, nil
 }
 
 func parseDSN(dsn string) (*ch.Options, error) {
@@ -126,4 +128,4 @@ func parseDSN(dsn string) (*ch.Options, error) {
 }
 
 // Close ends the connections.
-func (s *Store) Close() error { return s.conn.Close() }
+func (s *Store) Close() error { return errors.Join(s.conn.Close(), s.pinned.close()) }

@@ -4,13 +4,14 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
+
+	ch "github.com/ClickHouse/clickhouse-go/v2"
 
 	"taintobserver/detect"
 	"taintobserver/store"
@@ -47,6 +48,15 @@ func countFacts(t *testing.T, s *Store, nodes ...string) (n int) {
 	return n
 }
 
+// administer runs a statement for which the observer's user has no right.
+func administer(t *testing.T, s *Store, statement string) {
+	t.Helper()
+	scheme := map[ch.Protocol]string{ch.HTTP: "http", ch.Native: "clickhouse"}[s.connection.Protocol]
+	auth := s.connection.Auth
+	dsn := url.URL{Scheme: scheme, User: url.UserPassword(auth.Username, auth.Password), Host: s.connection.Addr[0], Path: auth.Database}
+	testrig.Check(t, chrig.Connect(t, dsn.String()).Exec(t.Context(), statement))
+}
+
 // want checks the rows of a query, each written as a tuple.
 func want(t *testing.T, s *Store, query string, rows ...string) {
 	t.Helper()
@@ -57,7 +67,10 @@ func want(t *testing.T, s *Store, query string, rows ...string) {
 }
 
 func TestContract(t *testing.T) {
-	storetest.Run(t, func(t *testing.T) store.Store { return open(t, chrig.DSN(t), Options{}) })
+	chrig.EachProtocol(t, func(t *testing.T, newDSN chrig.Databases) {
+		storetest.Run(t, func(t *testing.T) store.Store { return open(t, newDSN(t), Options{}) })
+		t.Run("the richest copy wins", func(t *testing.T) { storetest.RunRichest(t, open(t, newDSN(t), Options{})) })
+	})
 }
 
 func TestViewsHideRepeatsAndWithdrawnFindings(t *testing.T) {
@@ -65,7 +78,7 @@ func TestViewsHideRepeatsAndWithdrawnFindings(t *testing.T) {
 	_, err := s.Migrate(t.Context())
 	testrig.Check(t, err)
 	for _, table := range []table{factsTable, findingsTable} {
-		testrig.Check(t, s.conn.Exec(t.Context(), "SYSTEM STOP MERGES "+string(table)))
+		administer(t, s, "SYSTEM STOP MERGES "+string(table))
 	}
 	status := write("a", at(2))
 	status.Write.Status = true
@@ -88,8 +101,10 @@ func TestViewsHideRepeatsAndWithdrawnFindings(t *testing.T) {
 	want(t, s, "SELECT id FROM findings WHERE status = 'open'")
 }
 
-func TestRetentionCountsFromArrival(t *testing.T) {
-	s := open(t, chrig.DSN(t), Options{Retention: 10 * time.Hour, ContextRetention: time.Hour})
+func TestRetentionCountsFromArrival(t *testing.T) { chrig.EachProtocol(t, testRetention) }
+
+func testRetention(t *testing.T, newDSN chrig.Databases) {
+	s := open(t, newDSN(t), Options{Retention: 10 * time.Hour, ContextRetention: time.Hour})
 	arrive := func(node string, ago time.Duration) {
 		s.now = func() time.Time { return time.Now().Add(-ago) }
 		defer func() { s.now = time.Now }()
@@ -111,7 +126,7 @@ func TestRetentionCountsFromArrival(t *testing.T) {
 			t.Errorf("node %s has %d facts, want %d", node, got, facts)
 		}
 	}
-	testrig.Check(t, s.conn.Exec(t.Context(), "OPTIMIZE TABLE store_facts FINAL"))
+	administer(t, s, "OPTIMIZE TABLE store_facts FINAL")
 	want(t, s, "SELECT node, kind FROM store_facts ORDER BY ALL", "('middle','write')", "('new','read')", "('new','write')")
 
 	testrig.Check(t, s.Expire(t.Context(), store.Retention{Before: time.Now().Add(-10 * time.Hour)}))
@@ -119,8 +134,10 @@ func TestRetentionCountsFromArrival(t *testing.T) {
 }
 
 // A batch that the server refused for its content would block the spool, or a partition, for good.
-func TestOddFactsAreStored(t *testing.T) {
-	s := open(t, chrig.DSN(t), Options{})
+func TestOddFactsAreStored(t *testing.T) { chrig.EachProtocol(t, testOddFacts) }
+
+func testOddFacts(t *testing.T, newDSN chrig.Databases) {
+	s := open(t, newDSN(t), Options{})
 	names := []string{strings.Repeat("x", 200_000), "line\nbreak\ttab\x00", `\N`, "times"}
 	var facts []*timeline.Fact
 	for i := range 1000 {
@@ -165,20 +182,9 @@ func TestFeedReportsAnInsertThatBecameVisibleLate(t *testing.T) {
 func TestTLSAndPassword(t *testing.T) {
 	plain, err := url.Parse(chrig.DSN(t))
 	testrig.Check(t, err)
-	if plain.Scheme != "http" || plain.User != nil {
-		t.Skip("this test puts its own TLS and password in front of a plain HTTP server")
-	}
-	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: plain.Host})
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("X-ClickHouse-Key") != "s3cret" {
-			w.Header().Set("X-ClickHouse-Exception-Code", "516")
-			http.Error(w, "Code: 516. DB::Exception: observer: Authentication failed. (AUTHENTICATION_FAILED)", http.StatusForbidden)
-			return
-		}
-		r.Header.Del("X-ClickHouse-User")
-		r.Header.Del("X-ClickHouse-Key")
-		proxy.ServeHTTP(w, r)
-	}))
+	chrig.NeedUsers(t)
+	// The engine opens no TLS listener, so a proxy ends TLS. The password is the engine's to check.
+	server := httptest.NewTLSServer(httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: plain.Host}))
 	defer server.Close()
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
@@ -210,5 +216,3 @@ func TestBadDSN(t *testing.T) {
 		}
 	}
 }
-
-func TestRichestCopyWins(t *testing.T) { storetest.RunRichest(t, open(t, chrig.DSN(t), Options{})) }

@@ -42,8 +42,8 @@ func TestMigrationThatWasCutShortIsFinished(t *testing.T) {
 	dsn := chrig.DSN(t)
 	first := open(t, dsn, Options{})
 	testrig.Check(t, first.Append(t.Context(), store.Batch{Facts: []*timeline.Fact{write("a", at(1))}}))
-	testrig.Check(t, first.conn.Exec(t.Context(), "DROP VIEW node_writes"))
-	testrig.Check(t, first.conn.Exec(t.Context(), "TRUNCATE TABLE store_migrations"))
+	administer(t, first, "DROP VIEW node_writes")
+	administer(t, first, "TRUNCATE TABLE store_migrations")
 
 	second := open(t, dsn, Options{})
 	if applied, err := second.Migrate(t.Context()); applied != 1 || err != nil {

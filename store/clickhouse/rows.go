@@ -11,6 +11,7 @@ import (
 	"time"
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
+	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
 )
 
 type table string
@@ -64,27 +65,36 @@ func each[Row any](ctx context.Context, s *Store, from table, query string, para
 	if err != nil {
 		return err
 	}
+	var visitErr error
+	read := func(rows driver.Rows) error {
+		for visitErr == nil && rows.Next() {
+			var row Row
+			if err := rows.ScanStruct(&row); err != nil {
+				return err
+			}
+			visitErr = visit(row)
+		}
+		return rows.Err()
+	}
 	if schema.replicated {
 		// Another observer may have written to another server.
-		if err := s.conn.Exec(ctx, fmt.Sprintf("SYSTEM SYNC REPLICA %s LIGHTWEIGHT", from)); err != nil {
-			return s.failed("sync", from, err)
-		}
+		err = s.pinned.queryAfter(ctx, fmt.Sprintf("SYSTEM SYNC REPLICA %s LIGHTWEIGHT", from), query, params, read)
+	} else {
+		err = s.query(ctx, query, params, read)
 	}
+	if visitErr != nil {
+		return visitErr
+	}
+	return s.failed("read", from, err)
+}
+
+func (s *Store) query(ctx context.Context, query string, params []any, read func(driver.Rows) error) error {
 	rows, err := s.conn.Query(ctx, query, params...)
 	if err != nil {
-		return s.failed("read", from, err)
+		return err
 	}
 	defer rows.Close()
-	for rows.Next() {
-		var row Row
-		if err := rows.ScanStruct(&row); err != nil {
-			return s.failed("read", from, err)
-		}
-		if err := visit(row); err != nil {
-			return err
-		}
-	}
-	return s.failed("read", from, rows.Err())
+	return read(rows)
 }
 
 // eachBody is each for a query that selects a record's JSON as body.

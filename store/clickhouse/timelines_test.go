@@ -21,7 +21,7 @@ func TestTimelinesRetractWhatALateWriteDisproves(t *testing.T) {
 	s := open(t, chrig.DSN(t), Options{})
 	_, err := s.Migrate(t.Context())
 	testrig.Check(t, err)
-	testrig.Check(t, s.conn.Exec(t.Context(), "SYSTEM STOP MERGES store_taint_changes"))
+	administer(t, s, "SYSTEM STOP MERGES store_taint_changes")
 	save := func(node string, revision store.Revision, after time.Time, changes ...store.TaintChange) {
 		t.Helper()
 		testrig.Check(t, s.Save(t.Context(), store.Verdicts{Timelines: []store.Timeline{{Cluster: "east", Node: node, Revision: revision, After: after, Changes: changes}}}))
@@ -47,7 +47,7 @@ func TestTimelinesRetractWhatALateWriteDisproves(t *testing.T) {
 	save("a", 4, at(5), change(7, timeline.Added, "x"), change(7, timeline.Removed, "x"), change(7, timeline.Added, "x"), blamed)
 	all := []string{"(1,'added','autoscaler')", "(5,'removed','autoscaler')", "(7,'added','x')", "(7,'removed','x')", "(7,'added','x')", "(9,'removed','operator')"}
 	want(t, s, rows, all...)
-	testrig.Check(t, s.conn.Exec(t.Context(), "SYSTEM START MERGES store_taint_changes"))
-	testrig.Check(t, s.conn.Exec(t.Context(), "OPTIMIZE TABLE store_taint_changes FINAL"))
+	administer(t, s, "SYSTEM START MERGES store_taint_changes")
+	administer(t, s, "OPTIMIZE TABLE store_taint_changes FINAL")
 	want(t, s, rows, all...)
 }

@@ -20,7 +20,7 @@ func TestTheManualHasEveryColumnAndItsQueriesRun(t *testing.T) {
 	defer s.Close()
 	_, err = s.Migrate(t.Context())
 	testrig.Check(t, err)
-	conn := chrig.Connect(t, dsn)
+	conn := chrig.ConnectAsGrafana(t, dsn)
 
 	columns := run(t, conn, "SELECT table, name FROM system.columns WHERE database = currentDatabase() AND NOT startsWith(table, 'store_')").rows
 	for _, column := range columns {
@@ -35,5 +35,26 @@ func TestTheManualHasEveryColumnAndItsQueriesRun(t *testing.T) {
 	}
 	if len(columns) == 0 || len(examples) == 0 {
 		t.Errorf("checked %d columns and %d examples", len(columns), len(examples))
+	}
+}
+
+func TestGrafanasUserCanOnlyRead(t *testing.T) {
+	chrig.NeedUsers(t)
+	dsn := chrig.Native(t)(t)
+	s, err := store.Open(dsn, store.Options{})
+	testrig.Check(t, err)
+	defer s.Close()
+	_, err = s.Migrate(t.Context())
+	testrig.Check(t, err)
+	grafana := chrig.ConnectAsGrafana(t, dsn)
+	for statement, refusal := range map[string]string{
+		"INSERT INTO store_migrations (version) SELECT 99": "Not enough privileges",
+		"DROP VIEW findings":                                   "Not enough privileges",
+		"SELECT * FROM system.processes":                       "Not enough privileges",
+		"SELECT * FROM findings SETTINGS max_memory_usage = 0": "should not be changed",
+	} {
+		if err := grafana.Exec(t.Context(), statement); err == nil || !strings.Contains(err.Error(), refusal) {
+			t.Errorf("%s: got %v, want %q", statement, err, refusal)
+		}
 	}
 }

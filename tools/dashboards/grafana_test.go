@@ -149,7 +149,8 @@ type frame struct {
 // run runs a query as the read-only user would.
 func run(t testing.TB, conn ch.Conn, sql string) (f frame) {
 	t.Helper()
-	rows, err := conn.Query(ch.Context(t.Context(), ch.WithSettings(ch.Settings{"readonly": 2})), sql)
+	// The plugin sets this on every query.
+	rows, err := conn.Query(ch.Context(t.Context(), ch.WithSettings(ch.Settings{"max_execution_time": 60})), sql)
 	if err != nil {
 		t.Fatalf("%s\n%v", sql, err)
 	}

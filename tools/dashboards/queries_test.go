@@ -38,7 +38,7 @@ type world struct {
 	conn ch.Conn
 }
 
-func newWorld(t *testing.T) world {
+func newWorld(t *testing.T, dsn string) world {
 	var collector ingest.Collector
 	for _, path := range testrig.Captures(t) {
 		name := strings.NewReplacer(".jsonl.gz", "", "real-skyhook", quoted, "stale-snapshot-clobber", slashed).Replace(filepath.Base(path))
@@ -47,13 +47,12 @@ func newWorld(t *testing.T) world {
 	}
 	result, err := replay.Judge(t.Context(), collector.Clusters(), nil, nil)
 	testrig.Check(t, err)
-	dsn := chrig.DSN(t)
 	s, err := store.Open(dsn, store.Options{})
 	testrig.Check(t, err)
 	defer s.Close()
 	_, err = backfill.Run(t.Context(), s, result)
 	testrig.Check(t, err)
-	return world{result, chrig.Connect(t, dsn)}
+	return world{result, chrig.ConnectAsGrafana(t, dsn)}
 }
 
 // tally counts by key. Every expectation is one, since most panels count.
@@ -296,8 +295,10 @@ func (w world) node(s selection) expectations {
 	return all
 }
 
-func TestEveryQueryAgreesWithReplay(t *testing.T) {
-	w := newWorld(t)
+func TestEveryQueryAgreesWithReplay(t *testing.T) { chrig.EachProtocol(t, testQueries) }
+
+func testQueries(t *testing.T, newDSN chrig.Databases) {
+	w := newWorld(t, newDSN(t))
 	type values = map[string][]string
 	start, end := w.Report.Coverage.From.Truncate(time.Minute), w.Report.Coverage.To.Truncate(time.Minute).Add(time.Minute)
 	clobber := w.findings(selection{values: values{"cluster": {slashed}}})[0]

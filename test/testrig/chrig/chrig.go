@@ -3,15 +3,11 @@
 package chrig
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
-	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/ClickHouse/clickhouse-go/v2"
@@ -19,72 +15,95 @@ import (
 	"taintobserver/test/testrig"
 )
 
-// startFront leaves the front's standard input open, so that the front ends when this process does.
-var startFront = sync.OnceValues(func() (string, error) {
-	log, err := os.CreateTemp("", "chfront-log")
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(log.Name())
-	defer log.Close()
+// external is a server of the developer's own. Its one user takes every part.
+var external = os.Getenv("OBSERVER_TEST_CLICKHOUSE_DSN")
 
-	front := exec.Command("go", "run", "./test/testrig/chfront")
-	front.Dir, front.Env, front.Stderr = testrig.Path(), append(os.Environ(), "TZ=UTC"), log
-	if _, err := front.StdinPipe(); err != nil {
-		return "", err
+// NeedUsers skips a test of passwords or rights on a server that lacks this package's users.
+func NeedUsers(t testing.TB) {
+	if external != "" {
+		t.Skip("the server in OBSERVER_TEST_CLICKHOUSE_DSN has one user")
 	}
-	out, err := front.StdoutPipe()
-	if err != nil {
-		return "", err
-	}
-	if err := front.Start(); err != nil {
-		return "", err
-	}
-	address, err := bufio.NewReader(out).ReadString('\n')
-	if err != nil {
-		text, _ := os.ReadFile(log.Name())
-		return "", fmt.Errorf("chfront did not start: %w\n%s", err, text)
-	}
-	go func() { _ = front.Wait() }() // keeps the pipe from the garbage collector
-	return "http://" + strings.TrimSpace(address), nil
-})
+}
 
-// DSN names a database that does not exist yet, and that is dropped after the test.
+// DSN names, over HTTP, a database that does not exist yet and that is dropped after the test.
+// Its user has the rights that the manual gives the observer.
 func DSN(t testing.TB) string {
 	t.Helper()
-	server := os.Getenv("OBSERVER_TEST_CLICKHOUSE_DSN")
-	if server == "" {
-		if os.Getenv("CHDB_LIB") == "" {
-			testrig.Missing(t, "set CHDB_LIB to libchdb.so (.ci/install-tools installs it), or OBSERVER_TEST_CLICKHOUSE_DSN to a server")
-		}
-		var err error
-		if server, err = startFront(); err != nil {
-			t.Fatal(err)
-		}
+	dsn := parse(t, external)
+	if external == "" {
+		s := sharedServer(t)
+		dsn = s.url("http", s.http)
 	}
-	admin := Connect(t, server)
-	database := "test_" + strings.ToLower(rand.Text())
+	admin, database := open(t, dsn.String()), newName()
 	t.Cleanup(func() {
 		if err := admin.Exec(context.Background(), "DROP DATABASE IF EXISTS "+database); err != nil {
 			t.Error(err)
 		}
 	})
-	dsn := parse(t, server)
 	dsn.Path = "/" + database
-	return dsn.String()
+	return As(t, "observer", dsn.String())
 }
 
-// Connect opens a connection for the test's own queries.
+// Databases returns the DSN of a new database on each call.
+type Databases func(t testing.TB) (dsn string)
+
+// Native is DSN for the native protocol. The engine, unlike a server, aborts when a native connection
+// fails: on an unknown database, a wrong password, or a client that is killed in mid-query.
+// So the test gets an engine of its own, and each database exists, empty, from the start.
+func Native(t testing.TB) Databases {
+	t.Helper()
+	if external != "" {
+		return DSN
+	}
+	s := ownServer(t)
+	admin := open(t, s.url("http", s.http).String())
+	return func(t testing.TB) string {
+		dsn, database := s.url("clickhouse", s.native), newName()
+		testrig.Check(t, admin.Exec(t.Context(), "CREATE DATABASE "+database))
+		dsn.Path = "/" + database
+		return As(t, "observer", dsn.String())
+	}
+}
+
+// EachProtocol runs a test over HTTP, and over the native protocol.
+func EachProtocol(t *testing.T, test func(t *testing.T, newDSN Databases)) {
+	t.Run("http", func(t *testing.T) { test(t, DSN) })
+	t.Run("native", func(t *testing.T) { test(t, Native(t)) })
+}
+
+func newName() string { return databasePrefix + strings.ToLower(rand.Text()) }
+
+// As returns the DSN with another user: observer, grafana, or the administrator, default.
+func As(t testing.TB, user, dsn string) string {
+	t.Helper()
+	if external != "" {
+		return dsn
+	}
+	u := parse(t, dsn)
+	if u.User = url.User(user); user != "default" {
+		u.User = url.UserPassword(user, password)
+	}
+	return u.String()
+}
+
+// Connect opens the administrator's connection, for the test's own queries.
 func Connect(t testing.TB, dsn string) clickhouse.Conn {
 	t.Helper()
+	return open(t, As(t, "default", dsn))
+}
+
+// ConnectAsGrafana opens a connection as the read-only user.
+func ConnectAsGrafana(t testing.TB, dsn string) clickhouse.Conn {
+	t.Helper()
+	return open(t, As(t, "grafana", dsn))
+}
+
+func open(t testing.TB, dsn string) clickhouse.Conn {
+	t.Helper()
 	options, err := clickhouse.ParseDSN(dsn)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testrig.Check(t, err)
 	conn, err := clickhouse.Open(options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testrig.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
 }
@@ -102,8 +121,6 @@ func Value[T any](t testing.TB, conn clickhouse.Conn, query string, args ...any)
 func parse(t testing.TB, dsn string) *url.URL {
 	t.Helper()
 	u, err := url.Parse(dsn)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testrig.Check(t, err)
 	return u
 }
