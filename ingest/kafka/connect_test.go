@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
+	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/kafkarig"
 )
 
@@ -53,12 +54,8 @@ func TestWrongSettingsNameTheirCause(t *testing.T) {
 		cause  string
 		change func(*Config)
 	}{
-		{"password", func(c *Config) { c.Password = "wr0ng" }},
-		{"password", func(c *Config) { c.SASL, c.Username, c.Password = "scram-sha-512", "scram-sha-512", "wr0ng" }},
 		{`topic "typo" does not exist`, func(c *Config) { c.Topic = "typo" }},
 		{"certificate", func(c *Config) { c.TLS = &tls.Config{} }},
-		{"expects TLS", func(c *Config) { c.TLS = nil }},
-		{"SASL", func(c *Config) { c.SASL, c.Username, c.Password = "", "", "" }},
 		{"session timeout", func(c *Config) { c.SessionTimeout = 100 * time.Hour }},
 		{"unknown SASL mechanism", func(c *Config) { c.SASL = "gssapi" }},
 		{"needs a SASL mechanism", func(c *Config) { c.SASL = "" }},
@@ -79,15 +76,41 @@ func TestWrongSettingsNameTheirCause(t *testing.T) {
 	}
 }
 
+// Some brokers hang up on wrong settings, and that looks like a proxy with no broker behind it.
+func TestAHangUpShowsItsLikelyCause(t *testing.T) {
+	t.Parallel()
+	_, right := securedTopic(t)
+	for _, test := range []struct {
+		cause  string
+		change func(*Config)
+	}{
+		{"password", func(c *Config) { c.SASL, c.Username, c.Password = "scram-sha-512", "scram-sha-512", "wr0ng" }},
+		{"expects TLS", func(c *Config) { c.TLS = nil }},
+		{"SASL", func(c *Config) { c.SASL, c.Username, c.Password = "", "", "" }},
+	} {
+		config := right
+		test.change(&config)
+		m := join(t, config, new(recorder))
+		m.awaitError(t, test.cause)
+		m.stop()
+	}
+}
+
 func TestWaitsForBrokersThatAreNotUpYet(t *testing.T) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	address := testrig.FreeAddress(t)
+	m := join(t, Config{Brokers: []string{address}, Topic: "audit"}, new(recorder))
+	m.awaitError(t, "refused")
+
+	listener, err := net.Listen("tcp", address)
+	testrig.Check(t, err)
+	go func() { // a proxy with no backend
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	m.awaitError(t, "hung up")
 	_ = listener.Close()
-	m := join(t, Config{Brokers: []string{listener.Addr().String()}, Topic: "audit"}, new(recorder))
-	eventually(t, "the error to show", func() bool { return m.Status().Err != nil })
 
 	fake, err := kfake.NewCluster(kfake.Ports(listener.Addr().(*net.TCPAddr).Port), kfake.SeedTopics(1, "audit"))
 	if err != nil {

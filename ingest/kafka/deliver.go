@@ -19,6 +19,8 @@ const (
 	maxProblems   = 10
 	// maxWaitingChunks lets the partitions be read while the sink is busy.
 	maxWaitingChunks = 64
+	// commitInterval keeps well under the four commits a second that Event Hubs allows for a partition.
+	commitInterval = time.Second
 	// finishGrace lets a write that is under way be committed, so that the next owner need not repeat it.
 	finishGrace = 5 * time.Second
 )
@@ -37,6 +39,19 @@ func (s *Source) deliver(ctx context.Context, generation *kafkago.Generation, ch
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(finishGrace, abort) })()
 
 	uncommitted := map[int]position{}
+	var lastCommit time.Time
+	commit := func() {
+		if len(uncommitted) == 0 {
+			return
+		}
+		lastCommit = time.Now()
+		if err := s.commit(finishing, generation, uncommitted); err == nil {
+			clear(uncommitted)
+		} else if ctx.Err() == nil {
+			s.config.Log.Warn().Err(err).Msg("cannot commit Kafka offsets; retrying")
+		}
+	}
+	defer commit()
 	for ctx.Err() == nil {
 		next := gather(ctx, chunks)
 		for err := next.handTo(finishing, feed); err != nil; err = next.handTo(finishing, feed) {
@@ -47,13 +62,8 @@ func (s *Source) deliver(ctx context.Context, generation *kafkago.Generation, ch
 		}
 		s.note(sinkTask, nil)
 		maps.Copy(s.stored, next.ends)
-		if maps.Copy(uncommitted, next.ends); len(uncommitted) == 0 {
-			continue
-		}
-		if err := s.commit(finishing, generation, uncommitted); err == nil {
-			clear(uncommitted)
-		} else if ctx.Err() == nil {
-			s.config.Log.Warn().Err(err).Msg("cannot commit Kafka offsets; retrying")
+		if maps.Copy(uncommitted, next.ends); time.Since(lastCommit) >= commitInterval {
+			commit()
 		}
 	}
 }

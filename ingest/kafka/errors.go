@@ -23,7 +23,7 @@ func (c Config) explain(err error) error {
 	setup := func(format string, args ...any) error {
 		return setupError{fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)}
 	}
-	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET)
+	hungUp := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 	var certificate *tls.CertificateVerificationError
 	var alert *net.OpError
 	var notTLS tls.RecordHeaderError
@@ -46,10 +46,12 @@ func (c Config) explain(err error) error {
 		return setup("%s refused the TLS handshake: check whether it wants a client certificate", brokers)
 	case errors.As(err, &notTLS):
 		return setup("%s does not speak TLS", brokers)
+	// A proxy with no broker behind it hangs up too, so waiting may cure these.
 	case hungUp && c.SASL != "":
-		return setup("%s hung up on user %q: check the password, the mechanism (%s), and whether it expects TLS", brokers, c.Username, c.SASL)
+		return fmt.Errorf("%s hung up on user %q; if the broker is running, check the password, the mechanism (%s), and whether it expects TLS: %w",
+			brokers, c.Username, c.SASL, err)
 	case hungUp:
-		return setup("%s hung up: check whether it expects TLS or SASL", brokers)
+		return fmt.Errorf("%s hung up; if the broker is running, check whether it expects TLS or SASL: %w", brokers, err)
 	}
 	return fmt.Errorf("cannot read topic %q on %s: %w", c.Topic, brokers, err)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -113,6 +114,11 @@ func (m member) catchUp(t *testing.T) {
 	t.Helper()
 	now := time.Now()
 	eventually(t, "the group to catch up", func() bool { return m.Status().CaughtUpAt.After(now) })
+}
+
+func (m member) awaitError(t *testing.T, part string) {
+	t.Helper()
+	eventually(t, "an error with "+part, func() bool { return strings.Contains(fmt.Sprint(m.Status().Err), part) })
 }
 
 func (m member) owns() (n int) {

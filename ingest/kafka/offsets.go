@@ -105,3 +105,16 @@ func (s *Source) listOffsets(ctx context.Context, which int64, partitions ...int
 	}
 	return found, nil
 }
+
+// checkAccess asks for all that reading needs. Only a fetch shows whether a user who may see the topic may read it.
+func (s *Source) checkAccess(ctx context.Context) error {
+	end, _, err := s.readOffsets(ctx)
+	if err != nil {
+		return err
+	}
+	response, err := s.client.Fetch(ctx, &kafkago.FetchRequest{Topic: s.config.Topic, Offset: end.ends[0], MaxBytes: 1, MaxWait: time.Millisecond})
+	if err == nil && errors.Is(response.Error, kafkago.TopicAuthorizationFailed) {
+		return response.Error
+	}
+	return nil // a partition's reader retries any other fault
+}

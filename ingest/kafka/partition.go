@@ -50,20 +50,23 @@ type partitionReader struct {
 
 	at       position
 	caughtUp bool
-	// lost waits for the first event after it, which tells when it ended.
+	// lost waits for the first event after it, which tells when it ended, or for the end of the partition.
 	lost  *gap
 	value []byte
 }
 
 func (r *partitionReader) run(ctx context.Context, chunks chan<- chunk) {
-	for ctx.Err() == nil {
-		from := r.at.next
-		batch, err := r.fetch(ctx)
-		if r.at.next != from {
+	var batch ingest.Batch
+	for passed := r.at.next; ctx.Err() == nil; {
+		fetched, err := r.fetch(ctx)
+		merge(&batch, fetched)
+		// No offset past a gap may be committed before the gap is recorded.
+		if r.lost == nil && r.at.next != passed || r.lost != nil && (r.caughtUp || !total(batch).First.IsZero()) {
 			select {
 			case chunks <- r.chunk(batch):
 			case <-ctx.Done():
 			}
+			batch, passed = ingest.Batch{}, r.at.next
 		}
 		if err == nil {
 			r.source.note(r.partition, nil)
@@ -80,10 +83,13 @@ func (r *partitionReader) chunk(batch ingest.Batch) chunk {
 		r.at.latest = all.Last
 	}
 	c := chunk{partition: r.partition, end: r.at, batch: batch}
-	if r.lost != nil && !all.First.IsZero() {
-		r.lost.to = all.First
-		if r.lost.from.IsZero() || r.lost.from.After(all.First) {
-			r.lost.from = all.First
+	if r.lost != nil {
+		// With no event after them, the lost messages may be of any time up to now.
+		if r.lost.to = all.First; all.First.IsZero() {
+			r.lost.to = time.Now()
+		}
+		if r.lost.from.IsZero() || r.lost.from.After(r.lost.to) {
+			r.lost.from = r.lost.to
 		}
 		c.lost, r.lost = r.lost, nil
 	}
@@ -112,7 +118,7 @@ func (r *partitionReader) fetch(ctx context.Context) (batch ingest.Batch, err er
 	case err != nil:
 		return batch, err
 	case errors.Is(response.Error, kafkago.OffsetOutOfRange):
-		r.lost = &gap{from: r.at.latest, reason: "Kafka deleted messages before they were read"}
+		r.lost, r.caughtUp = &gap{from: r.at.latest, reason: "Kafka deleted messages before they were read"}, false
 		s.config.Log.Error().Int("partition", r.partition).Int64("offset", r.at.next).Msg(r.lost.reason)
 		return batch, r.rewind(ctx)
 	case response.Error != nil:

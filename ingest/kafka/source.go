@@ -116,7 +116,7 @@ func (s *Source) Run(ctx context.Context, feed Feed) error {
 
 func (s *Source) awaitBrokers(ctx context.Context) error {
 	for {
-		_, _, err := s.readOffsets(ctx)
+		err := s.checkAccess(ctx)
 		if err == nil || ctx.Err() != nil {
 			return nil //nolint:nilerr // the end of ctx is the way to stop
 		}

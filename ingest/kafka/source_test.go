@@ -5,10 +5,12 @@ import (
 	"compress/gzip"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"taintobserver/test/testrig/kafkarig"
 )
@@ -147,25 +149,54 @@ func TestMembersWithTheirOwnStoresReadNothing(t *testing.T) {
 
 func TestMessagesDeletedUnreadAreAGap(t *testing.T) {
 	t.Parallel()
-	topic := kafkarig.NewFake(t, 1)
-	topic.Produce(t, message(0, event(10)))
-	m := join(t, configFor(topic), new(recorder))
-	m.catchUp(t)
-	m.stop()
-	for _, second := range []int{20, 30, 40} {
-		topic.Produce(t, message(0, event(second)))
+	topic := kafkarig.New(t, 1)
+	read := func(want ...string) []gap {
+		var sink recorder
+		m := join(t, configFor(topic), &sink)
+		m.catchUp(t)
+		m.stop()
+		wantIDs(t, &sink, want...)
+		return sink.gaps
 	}
-	if err := topic.Fake.DeleteRecords(topic.Name, 0, 3); err != nil {
-		t.Fatal(err)
+	topic.Produce(t, message(0, event(10)))
+	read("flag/e10")
+	topic.Produce(t, message(0, event(20)), message(0, event(30)))
+	topic.Expire(t, 3)
+	topic.Produce(t, message(0, event(40)))
+	if gaps := read("flag/e40"); len(gaps) != 1 || !gaps[0].from.Equal(at(10)) || !gaps[0].to.Equal(at(40)) {
+		t.Errorf("gaps %v, want one from second 10 to 40", gaps)
 	}
 
-	var sink recorder
-	m = join(t, configFor(topic), &sink)
+	// No event follows to end the next gap, and the other partitions of a topic must not be judged without it.
+	topic.Produce(t, message(0, event(50)))
+	topic.Expire(t, 5)
+	expired := time.Now()
+	if gaps := read(); len(gaps) != 1 || !gaps[0].from.Equal(at(40)) || gaps[0].to.Before(expired) {
+		t.Errorf("gaps %v, want one from second 40 until now", gaps)
+	}
+}
+
+func TestCommitsAreASecondApart(t *testing.T) {
+	t.Parallel()
+	topic := kafkarig.NewFake(t, 1)
+	var commits atomic.Int64
+	topic.Fake.ControlKey(kmsg.OffsetCommit.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		commits.Add(1)
+		return nil, nil, false
+	})
+	m := join(t, configFor(topic), new(recorder))
 	m.catchUp(t)
-	m.stop()
-	wantIDs(t, &sink, "flag/e40")
-	if len(sink.gaps) != 1 || !sink.gaps[0].from.Equal(at(10)) || !sink.gaps[0].to.Equal(at(40)) {
-		t.Errorf("gaps %v, want one from second 10 to 40", sink.gaps)
+	began, before := time.Now(), commits.Load()
+	for second := range 30 {
+		topic.Produce(t, message(0, event(second)))
+		time.Sleep(100 * time.Millisecond)
+	}
+	if got, took := commits.Load()-before, time.Since(began); float64(got) > took.Seconds()+1 {
+		t.Errorf("%d commits in %v", got, took)
+	}
+	m.catchUp(t)
+	if commits.Load() == before {
+		t.Error("no commit was counted")
 	}
 }
 

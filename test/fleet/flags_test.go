@@ -3,6 +3,9 @@ package fleet
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"os/exec"
 	"slices"
@@ -13,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
 	"taintobserver/test/testrig/chrig"
 	"taintobserver/test/testrig/kafkarig"
 )
@@ -38,7 +42,6 @@ func TestKafkaCredentialsAndWrongUse(t *testing.T) {
 
 	with := func(args ...string) []string { return slices.Concat(right, args) }
 	for cause, args := range map[string][]string{
-		"password":                                with("--kafka-password-file", testrig.WriteFile(t, "password", "wr0ng")),
 		`topic "typo" does not exist`:             with("--kafka-topic", "typo"),
 		"wants a client certificate":              with("--kafka-cert-file", "", "--kafka-key-file", ""),
 		"holds no PEM certificate":                with("--kafka-ca-file", client.KeyFile),
@@ -46,6 +49,7 @@ func TestKafkaCredentialsAndWrongUse(t *testing.T) {
 		"--kafka-brokers needs --kafka-topic":     with("--kafka-topic", ""),
 		"--kafka-topic needs --kafka-brokers":     {"--kafka-topic", "audit"},
 		"--clickhouse-cluster needs --clickhouse": {"--clickhouse-cluster", "main"},
+		"Authentication failed":                   {"--clickhouse", chrig.DSN(t), "--clickhouse-password-file", testrig.WriteFile(t, "password", "wr0ng")},
 		"DSN is not a URL":                        {"--clickhouse", "http://me:wr0ng%@127.0.0.1"},
 	} {
 		text, status := output(t, binary, append([]string{"serve", "--listen", "127.0.0.1:0", "--data", t.TempDir()}, args...)...)
@@ -55,9 +59,33 @@ func TestKafkaCredentialsAndWrongUse(t *testing.T) {
 	}
 }
 
+func TestAKafkaProxyWithNoBackendDoesNotStopTheWebhook(t *testing.T) {
+	t.Parallel()
+	proxy, err := net.Listen("tcp", "127.0.0.1:0")
+	testrig.Check(t, err)
+	defer proxy.Close()
+	go func() {
+		for conn, err := proxy.Accept(); err == nil; conn, err = proxy.Accept() {
+			_ = conn.Close()
+		}
+	}()
+	s := start(t, testrig.Observer(t), t.TempDir(), "--kafka-brokers", proxy.Addr().String(), "--kafka-topic", "audit")
+	s.Await(func() error {
+		if problems := fmt.Sprint(status(s).Replicas); !strings.Contains(problems, "hung up") {
+			return errors.New("the cause does not show in " + problems)
+		}
+		return nil
+	})
+	s.Post("/audit", auditrig.List((&auditrig.Node{Name: "worker"}).Create(time.Now())))
+}
+
 func TestAServerShowsABackfillAndPagesNobody(t *testing.T) {
 	t.Parallel()
-	binary, dsn := testrig.Observer(t), chrig.DSN(t)
+	chrig.EachProtocol(t, testBackfill)
+}
+
+func testBackfill(t *testing.T, newDSN chrig.Databases) {
+	binary, dsn := testrig.Observer(t), newDSN(t)
 	s := start(t, binary, t.TempDir(), "--clickhouse", dsn)
 	// It has an orphan that is open, critical and certain, so a live stream would page.
 	if text, status := output(t, binary, "replay", "--clickhouse", dsn, testrig.Capture("orphaned-bootstrap")); status != 0 || !strings.Contains(text, "Stored ") {

@@ -22,10 +22,13 @@ import (
 
 func TestTwoReplicasOnSixPartitionsAgreeWithReplay(t *testing.T) {
 	t.Parallel()
-	const partitions, stalled = 6, 4
-	binary, captures, topic := testrig.Observer(t), newStream(t), kafkarig.NewFake(t, partitions)
-	dsn, conn := newDatabase(t)
-	flags := append(kafkaFlags(topic), "--clickhouse", dsn, "--replica-timeout", "10s", "--external-url", "https://observer.example.com")
+	const partitions = 6
+	binary, captures, topic := testrig.Observer(t), newStream(t), kafkarig.New(t, partitions)
+	native, overHTTP := chrig.Both(t)
+	conn := keepRevisions(t, overHTTP)
+	flags := func(dsn string) []string {
+		return append(kafkaFlags(topic), "--clickhouse", dsn, "--replica-timeout", "10s", "--external-url", "https://observer.example.com")
+	}
 
 	random, next := rand.New(rand.NewPCG(7, 7)), 0
 	produce := func(count int) {
@@ -43,10 +46,10 @@ func TestTwoReplicasOnSixPartitionsAgreeWithReplay(t *testing.T) {
 
 	t.Log("a second replica joins, and takes half of the partitions and some of the clusters")
 	dataOfA := t.TempDir()
-	a := start(t, binary, dataOfA, flags...)
+	a := start(t, binary, dataOfA, flags(overHTTP)...)
 	produce(2)
 	awaitCaughtUp(a)
-	b := start(t, binary, t.TempDir(), flags...)
+	b := start(t, binary, t.TempDir(), flags(native)...)
 	produce(2)
 	awaitSample(a, "kafka_owned_partitions 3")
 	awaitSample(b, "kafka_owned_partitions 3")
@@ -60,27 +63,7 @@ func TestTwoReplicasOnSixPartitionsAgreeWithReplay(t *testing.T) {
 		t.Errorf("the clusters are judged by %v, want both replicas", judges)
 	}
 
-	t.Log("one partition stalls, and no cluster is judged past what it holds")
-	const watermarks = "SELECT arraySort(groupArray(concat(cluster, ' ', toString(assumeNotNull(watermark))))) FROM clusters"
-	before := chrig.Value[[]string](t, conn, watermarks)
-	resume := topic.Stall(stalled)
-	a.Await(func() error {
-		if problems := fmt.Sprint(status(a).Replicas); !strings.Contains(problems, fmt.Sprint("fetch partition ", stalled)) {
-			return errors.New("the stall does not show in " + problems)
-		}
-		return nil
-	})
 	produce(6)
-	for partition := range partitions {
-		if partition != stalled {
-			awaitSample(b, fmt.Sprintf(`kafka_lag_messages{partition="%d"} 0`, partition))
-		}
-	}
-	time.Sleep(3 * settle)
-	if during := chrig.Value[[]string](t, conn, watermarks); !slices.Equal(before, during) {
-		t.Errorf("the watermarks moved from\n%v to\n%v", before, during)
-	}
-	resume()
 	awaitCaughtUp(a)
 
 	t.Log("one replica is killed in mid-stream, and the other takes over")
@@ -93,7 +76,7 @@ func TestTwoReplicasOnSixPartitionsAgreeWithReplay(t *testing.T) {
 	captures.check(t, b, conn)
 
 	t.Log("it comes back, and a new clobber is one alert on both")
-	a = start(t, binary, dataOfA, flags...)
+	a = start(t, binary, dataOfA, flags(overHTTP)...)
 	for i, event := range auditrig.NewClobber("worker", time.Now().Add(-time.Minute)) {
 		topic.Produce(t, kafkarig.Message(i, event, "cluster", "live"))
 	}
@@ -110,6 +93,49 @@ func TestTwoReplicasOnSixPartitionsAgreeWithReplay(t *testing.T) {
 	if len(alerts[0]) != 1 || !slices.Equal(alerts[0], alerts[1]) {
 		t.Errorf("the replicas export %q, want the same one alert", alerts)
 	}
+}
+
+func TestNoClusterIsJudgedPastAStalledPartition(t *testing.T) {
+	t.Parallel()
+	const stalled = 1
+	topic := kafkarig.NewFake(t, 2)
+	dsn, conn := newDatabase(t)
+	s := start(t, testrig.Observer(t), t.TempDir(), append(kafkaFlags(topic), "--clickhouse", dsn)...)
+	node, began := &auditrig.Node{Name: "worker"}, time.Now().Add(-time.Hour)
+	topic.Produce(t, kafkarig.Message(0, node.Create(began)))
+	awaitCaughtUp(s)
+	s.WaitJudged()
+	watermark := func() time.Time {
+		return chrig.Value[time.Time](t, conn, "SELECT assumeNotNull(watermark) FROM clusters")
+	}
+
+	resume := topic.Stall(stalled)
+	s.Await(func() error {
+		if problems := fmt.Sprint(status(s).Replicas); !strings.Contains(problems, fmt.Sprint("fetch partition ", stalled)) {
+			return errors.New("the stall does not show in " + problems)
+		}
+		return nil
+	})
+	held, later := began.Add(10*time.Minute), began.Add(20*time.Minute)
+	topic.Produce(t, kafkarig.Message(stalled, node.Touch(held)))
+	topic.Produce(t, kafkarig.Message(0, node.Touch(later)))
+	s.Await(func() error {
+		if writes := chrig.Value[uint64](t, conn, "SELECT count() FROM node_writes"); writes != 2 {
+			return fmt.Errorf("%d writes are stored, want the 2 of the other partition", writes)
+		}
+		return nil
+	})
+	time.Sleep(3 * settle)
+	if got := watermark(); !got.Before(held) {
+		t.Errorf("judged up to %v, and a write at %v is not read yet", got, held)
+	}
+	resume()
+	s.Await(func() error {
+		if got := watermark(); got.Before(held) {
+			return fmt.Errorf("judged up to %v after the stall, want %v", got, later)
+		}
+		return nil
+	})
 }
 
 func TestMembersWithoutASharedStoreRefuseToJudge(t *testing.T) {

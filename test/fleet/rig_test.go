@@ -90,14 +90,18 @@ func cut(t *testing.T, events []auditrig.Event) (stretches [rounds][]auditrig.Ev
 // newDatabase keeps every revision of every finding, so that a test can see what was claimed on the way.
 func newDatabase(t testing.TB) (dsn string, conn ch.Conn) {
 	dsn = chrig.DSN(t)
+	return dsn, keepRevisions(t, dsn)
+}
+
+func keepRevisions(t testing.TB, dsn string) ch.Conn {
 	s, err := clickhouse.Open(dsn, clickhouse.Options{})
 	testrig.Check(t, err)
 	defer s.Close()
 	_, err = s.Migrate(t.Context())
 	testrig.Check(t, err)
-	conn = chrig.Connect(t, dsn)
+	conn := chrig.Connect(t, dsn)
 	testrig.Check(t, conn.Exec(t.Context(), "SYSTEM STOP MERGES store_findings"))
-	return dsn, conn
+	return conn
 }
 
 // check compares a server, and the database behind it, with replay.

@@ -56,13 +56,26 @@ func Native(t testing.TB) Databases {
 		return DSN
 	}
 	s := ownServer(t)
-	admin := open(t, s.url("http", s.http).String())
 	return func(t testing.TB) string {
-		dsn, database := s.url("clickhouse", s.native), newName()
-		testrig.Check(t, admin.Exec(t.Context(), "CREATE DATABASE "+database))
-		dsn.Path = "/" + database
-		return As(t, "observer", dsn.String())
+		native, _ := s.newDatabase(t)
+		return native
 	}
+}
+
+// Both returns two DSNs of one database, on an engine like that of Native.
+func Both(t testing.TB) (native, http string) {
+	t.Helper()
+	if external != "" {
+		dsn := DSN(t)
+		return dsn, dsn
+	}
+	return ownServer(t).newDatabase(t)
+}
+
+func (s *server) newDatabase(t testing.TB) (native, http string) {
+	database := newName()
+	testrig.Check(t, open(t, s.url("http", s.http).String()).Exec(t.Context(), "CREATE DATABASE "+database))
+	return As(t, "observer", s.url("clickhouse", s.native).JoinPath(database).String()), As(t, "observer", s.url("http", s.http).JoinPath(database).String())
 }
 
 // EachProtocol runs a test over HTTP, and over the native protocol.

@@ -1,5 +1,6 @@
 // Package kafkarig gives a test a Kafka topic of its own: on the brokers that
-// OBSERVER_TEST_KAFKA_BROKERS names, or else on kfake, which speaks the protocol in-process.
+// OBSERVER_TEST_KAFKA_BROKERS names, else on the Apache Kafka in KAFKA_LIBS, else on kfake,
+// which speaks the protocol in-process.
 package kafkarig
 
 import (
@@ -28,11 +29,33 @@ type Topic struct {
 // New makes a topic on real brokers if there are any.
 func New(t testing.TB, partitions int) *Topic {
 	t.Helper()
-	brokers := os.Getenv("OBSERVER_TEST_KAFKA_BROKERS")
-	if brokers == "" {
+	var cluster *Cluster
+	switch brokers := os.Getenv("OBSERVER_TEST_KAFKA_BROKERS"); {
+	case brokers != "":
+		cluster = &Cluster{Brokers: strings.Split(brokers, ",")}
+	case libraries != "":
+		cluster = sharedCluster(t)
+	case os.Getenv("CI") != "":
+		t.Fatal("CI must run Apache Kafka, and KAFKA_LIBS is not set")
+	default:
 		return NewFake(t, partitions)
 	}
-	topic := &Topic{Brokers: strings.Split(brokers, ","), Name: newName()}
+	topic := cluster.NewTopic(t, partitions)
+	admin := topic.client // outlives any that Connect makes later
+	t.Cleanup(func() {
+		remove := kmsg.NewPtrDeleteTopicsRequest()
+		remove.TopicNames, remove.Topics = []string{topic.Name}, []kmsg.DeleteTopicsRequestTopic{{Topic: &topic.Name}}
+		if _, err := remove.RequestWith(context.Background(), admin); err != nil {
+			t.Error(err)
+		}
+	})
+	return topic
+}
+
+// NewTopic makes a topic with a replica on each broker.
+func (c *Cluster) NewTopic(t testing.TB, partitions int) *Topic {
+	t.Helper()
+	topic := &Topic{Brokers: c.Brokers, Name: newName()}
 	topic.Connect(t)
 	create := kmsg.NewPtrCreateTopicsRequest()
 	create.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic.Name, NumPartitions: int32(partitions), ReplicationFactor: -1}}
@@ -43,13 +66,7 @@ func New(t testing.TB, partitions int) *Topic {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		remove := kmsg.NewPtrDeleteTopicsRequest()
-		remove.TopicNames, remove.Topics = []string{topic.Name}, []kmsg.DeleteTopicsRequestTopic{{Topic: &topic.Name}}
-		if _, err := remove.RequestWith(context.Background(), topic.client); err != nil {
-			t.Error(err)
-		}
-	})
+	topic.Leaders(t) // waits for the brokers to learn of it
 	return topic
 }
 
