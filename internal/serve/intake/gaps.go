@@ -110,7 +110,9 @@ func (in *Intake) gapsBefore(d *delivery, elsewhere map[string]Progress, now tim
 		wasDown := last.Heard.Before(in.started) || last.Heard.Before(in.lastRefusal[cluster])
 		switch {
 		case d.sender.Kind == store.Webhook && wasDown && silence > min(ApiserverRetries, timeout):
-			gaps = append(gaps, NewGap(cluster, last.Delivered, counts.First, "the observer was unavailable for longer than an apiserver retries"))
+			// Batches overtake each other, so a dropped one may lie a little outside those that came.
+			end := times.Later(counts.First, times.Earlier(counts.First.Add(batchWait), now.Add(-ApiserverRetries)))
+			gaps = append(gaps, NewGap(cluster, last.Delivered.Add(-batchWait), end, "the observer was unavailable for longer than an apiserver retries"))
 		case silence > timeout && counts.First.Sub(last.Delivered) > timeout:
 			gaps = append(gaps, NewGap(cluster, last.Delivered, counts.First, "nothing came from "+d.sender.Name))
 		}
