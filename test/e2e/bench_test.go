@@ -85,13 +85,6 @@ func megabytes(b *testing.B, s *serverig.Server, field string) float64 {
 	return kibibytes * 1024 / 1e6
 }
 
-func cpuSeconds(b *testing.B, s *serverig.Server) float64 {
-	_, rest, _ := strings.Cut(s.Get("/metrics"), "\nprocess_cpu_seconds_total ")
-	seconds, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	testrig.Check(b, err)
-	return seconds
-}
-
 func storeMegabytes(b *testing.B, data, pattern string) (total float64) {
 	paths, err := filepath.Glob(filepath.Join(data, pattern))
 	testrig.Check(b, err)
@@ -213,6 +206,77 @@ func BenchmarkChurn(b *testing.B) {
 		b.ReportMetric(megabytes(b, s, "VmHWM"), "peak-MB")
 		b.ReportMetric(file, "largest-file-MB")
 		b.ReportMetric(folder, "largest-folder-MB")
+		s.Crash()
+	}
+}
+
+// BenchmarkClusters has 1,000 clusters each post once a second: a lease renewal, and every 20th time a node write too.
+func BenchmarkClusters(b *testing.B) {
+	const clusters, warmUp, seconds = 1000, 15, 30
+	for b.Loop() {
+		s := serve(b, b.TempDir(), "--settle", "10s")
+		s.Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clusters}}
+		began := time.Now()
+		var senders errgroup.Group
+		for c := range clusters {
+			senders.Go(func() (err error) {
+				lease, node := auditrig.Lease{}, auditrig.Node{Name: "n1"}
+				for i := 0; i < warmUp+seconds && err == nil; i++ {
+					time.Sleep(time.Until(began.Add(time.Duration(i)*time.Second + time.Duration(c)*time.Second/clusters)))
+					events := []auditrig.Event{lease.Renew(time.Now())}
+					if (i+c)%20 == 0 {
+						events = append(events, node.Touch(time.Now()))
+					}
+					_, err = s.OK(http.MethodPost, fmt.Sprint("/audit/c", c), auditrig.List(events...))
+				}
+				return err
+			})
+		}
+		time.Sleep(warmUp * time.Second)
+		before, from := cpuSeconds(b, s), time.Now()
+		testrig.Check(b, senders.Wait()) // A 429 fails here.
+		b.ReportMetric((cpuSeconds(b, s)-before)/time.Since(from).Seconds(), "cores")
+		b.ReportMetric(megabytes(b, s, "VmHWM"), "peak-MB")
+		s.Crash()
+	}
+}
+
+func cpuSeconds(b *testing.B, s *serverig.Server) float64 {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.Pid))
+	testrig.Check(b, err)
+	var user, system float64
+	_, err = fmt.Sscan(strings.Join(strings.Fields(string(stat))[13:15], " "), &user, &system)
+	testrig.Check(b, err)
+	return (user + system) / 100
+}
+
+// BenchmarkBesideAFight times clobbers in a quiet cluster, while a node that has had 40,000 writes that day goes on fighting.
+func BenchmarkBesideAFight(b *testing.B) {
+	const writes, settle, probes = 40_000, time.Second, 15
+	for b.Loop() {
+		s, n, began := serve(b, b.TempDir()), &auditrig.Node{Name: "hot"}, time.Now().Add(-24*time.Hour)
+		trip := func(at time.Time) []auditrig.Event {
+			return []auditrig.Event{n.Overwrite(at.Add(-50*time.Millisecond), "adder", auditrig.Busy), n.Overwrite(at, "remover")}
+		}
+		events := []auditrig.Event{n.Create(began)}
+		for i := 1; i <= writes/2; i++ {
+			events = append(events, trip(began.Add(time.Duration(i)*(48*time.Hour/writes)))...)
+		}
+		for batch := range slices.Chunk(events, batchSize) {
+			s.Post("/audit/busy", auditrig.List(batch...))
+		}
+		// The first probes run while that day is being judged.
+		var slowest time.Duration
+		for i := range probes {
+			node, sent := fmt.Sprint("n", i), time.Now()
+			s.Post("/audit/quiet", auditrig.List(auditrig.NewClobber(node, sent)...))
+			for len(s.Findings("cluster=quiet&node="+node).Findings) == 0 && time.Since(sent) < testrig.Patience {
+				s.Post("/audit/busy", auditrig.List(trip(time.Now())...))
+				time.Sleep(60 * time.Millisecond)
+			}
+			slowest = max(slowest, time.Since(sent)-settle)
+		}
+		b.ReportMetric(slowest.Seconds()*1000, "worst-ms-after-settle")
 		s.Crash()
 	}
 }

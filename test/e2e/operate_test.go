@@ -155,3 +155,32 @@ func TestWebhookConfigRefusesWhatCannotWork(t *testing.T) {
 		}
 	}
 }
+
+func TestAckNeedsItsRightAndOutlastsARestart(t *testing.T) {
+	t.Parallel()
+	token, data := rand.Text(), t.TempDir()
+	tokens := testrig.WriteFile(t, "tokens", token+" send,read\n"+rand.Text()+" ack name=alice\n")
+	var s *serverig.Server
+	start := func() { s = serve(t, data, "--token-file", tokens); s.Token = token }
+	start()
+	s.Post("/audit", auditrig.List(auditrig.NewClobber("n1", time.Now())...))
+	s.WaitJudged()
+	id := s.Findings("").Findings[0].ID
+	alerts := func() bool { return strings.Contains(s.Get("/metrics"), "\ntaint_observer_finding{") }
+	if reply, err := s.Do(http.MethodPost, "/api/v1/findings/"+id+"/ack", []byte(`{"reason":"x"}`)); err != nil || reply.Status != http.StatusForbidden || !alerts() {
+		t.Fatalf("a token without the right got %+v, %v", reply, err)
+	}
+	_, stderr, _ := try(t, binary(t), "ack", id, "--server", s.URL, "--token-file", tokens)
+	wantText(t, stderr, "--reason")
+	wantText(t, run(t, binary(t), "ack", id[:6], "--reason", "fix in review", "--server", s.URL, "--token-file", tokens), "is acknowledged")
+
+	s.Crash()
+	start()
+	s.WaitJudged()
+	if wantText(t, s.Get("/api/v1/findings/"+id), `"status":"open"`, `"acknowledged":{"by":"alice"`, `"reason":"fix in review"`); alerts() {
+		t.Error("an acknowledged finding alerts")
+	}
+	if run(t, binary(t), "ack", id, "--undo", "--server", s.URL, "--token-file", tokens); !alerts() {
+		t.Error("the alert did not come back")
+	}
+}

@@ -25,17 +25,45 @@ type alert struct{ Labels, Annotations map[string]string }
 
 // pager records what Alertmanager sends to the on-call receiver.
 type pager struct {
+	// manager is the URL of Alertmanager.
+	manager string
+
 	mu    sync.Mutex
 	pages [][]alert
+	// messages are what the example's template made of them.
+	messages []string
 }
 
-func (p *pager) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
-	var notification struct{ Alerts []alert }
-	if json.NewDecoder(r.Body).Decode(&notification) == nil && r.URL.Path == "/on-call" {
+func (p *pager) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var notification struct {
+		Alerts      []alert
+		Channel     string
+		Attachments []struct{ Title, Text string }
+	}
+	if json.NewDecoder(r.Body).Decode(&notification) != nil {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if r.URL.Path == "/on-call" {
+		p.pages = append(p.pages, notification.Alerts)
+	} else if notification.Channel == "#on-call" {
+		p.messages = append(p.messages, fmt.Sprint(notification.Attachments))
+	}
+	fmt.Fprint(w, "ok")
+}
+
+func (p *pager) firstMessage(t *testing.T) (text string) {
+	testrig.Eventually(t, func() error {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.pages = append(p.pages, notification.Alerts)
-	}
+		if len(p.messages) == 0 {
+			return errors.New("no message has come")
+		}
+		text = p.messages[0]
+		return nil
+	})
+	return text
 }
 
 func (p *pager) received() [][]alert {
@@ -54,6 +82,7 @@ func startAlerting(t *testing.T, target, caFile, token string) (*pager, serverig
 	testrig.Check(t, err)
 	route := strings.NewReplacer("http://127.0.0.1:5001", receiver.URL, "group_wait: 30s", "group_wait: 3s", "group_interval: 10m", "group_interval: 1s", "group_interval: 1m", "group_interval: 1s").Replace(string(example))
 	managerAddress, prometheusAddress := testrig.FreeAddress(t), testrig.FreeAddress(t)
+	p.manager = "http://" + managerAddress
 	manager := testrig.StartProcess(t, alertmanager, "--config.file="+testrig.WriteFile(t, "alertmanager.yaml", route), "--storage.path="+t.TempDir(),
 		"--web.listen-address="+managerAddress, "--cluster.listen-address=")
 	manager.Await(func() error {
@@ -160,6 +189,8 @@ func TestRealStaleWritePagesOnce(t *testing.T) {
 	labels, annotations := page[0].Labels, page[0].Annotations
 	wantText(t, fmt.Sprint(labels), "alertname:TaintClobbered", "cluster:prod", "culprit:operator", "node:worker-", "severity:critical", "taint:ToBeDeletedByClusterAutoscaler:NoSchedule")
 	wantText(t, annotations["page_url"], s.URL+"/#/finding/"+labels["id"])
+	wantText(t, pager.firstMessage(t), "TaintClobbered by operator (2 firing)", "on worker-2 in prod. The node may still be damaged.",
+		"Victim: autoscaler. Pods harmed: 0.", s.URL+"/runbook#lost-update|Runbook")
 	explain := strings.Fields(annotations["explain"])
 	wantText(t, run(t, binary(t), append(explain[1:], remote[2:]...)...), "operator erased ToBeDeletedByClusterAutoscaler", labels["node"])
 	wantText(t, run(t, binary(t), append([]string{"doctor"}, remote...)...), "Cluster prod", "apiserver@127.0.0.1", "with their bodies")
@@ -179,5 +210,21 @@ func TestRealStaleWritePagesOnce(t *testing.T) {
 	awaitQuery(`count(ALERTS{alertname="TaintClobbered",alertstate="firing"}) == 2`)
 	if pages := pager.received(); len(pages) != 1 {
 		t.Errorf("a restart paged again: %+v", pages)
+	}
+
+	manager := serverig.Endpoint{T: t, URL: pager.manager}
+	for _, dropping := range []struct {
+		cluster string
+		paging  int
+	}{{"other", 2}, {"prod", 0}} {
+		_, err := manager.OK(http.MethodPost, "/api/v2/alerts", fmt.Appendf(nil, `[{"labels":{"alertname":"APIServerAuditEventsDropped","cluster":%q}}]`, dropping.cluster),
+			"Content-Type", "application/json")
+		testrig.Check(t, err)
+		testrig.Eventually(t, func() error {
+			if paging := serverig.GetJSON[[]alert](manager, "/api/v2/alerts?inhibited=false&filter=alertname=TaintClobbered"); len(paging) != dropping.paging {
+				return fmt.Errorf("while %s drops events, %d clobbers page", dropping.cluster, len(paging))
+			}
+			return nil
+		})
 	}
 }

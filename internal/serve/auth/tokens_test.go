@@ -1,8 +1,11 @@
 package auth
 
 import (
+	"crypto/sha256"
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 
 	"taintobserver/test/testrig"
 )
@@ -43,6 +46,21 @@ func TestPickToken(t *testing.T) {
 	} {
 		if got, err := PickToken(testrig.WriteFile(t, "tokens", test.contents), test.right, test.cluster); got != test.want || (err != nil) != (got == "") {
 			t.Errorf("%+v gave %q, %v", test, got, err)
+		}
+	}
+}
+
+func TestTokenFileAsWindowsSavesIt(t *testing.T) {
+	token := strings.Repeat("a", 32)
+	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(token + " send,ack\r\n")
+	testrig.Check(t, err)
+	for _, text := range []string{"\ufeff" + token + " send,ack\r\n", wide} {
+		path := testrig.WriteFile(t, "tokens", text)
+		tokens, err := LoadTokens(path)
+		testrig.Check(t, err)
+		picked, err := PickToken(path, Ack, "")
+		if rights := tokens[sha256.Sum256([]byte(token))].Rights; err != nil || picked != token || len(rights) != 2 {
+			t.Errorf("%q gave the rights %v, and the token %q: %v", text, rights, picked, err)
 		}
 	}
 }

@@ -71,21 +71,24 @@ func within(all []stretch, at time.Time) bool {
 
 func newDay(seed uint64) *day {
 	random := rand.New(rand.NewPCG(seed, 11))
-	upTo := func(d time.Duration) time.Duration { return time.Duration(random.Int64N(int64(d))).Truncate(time.Millisecond) }
+	upTo := func(d time.Duration) time.Duration {
+		return time.Duration(random.Int64N(int64(d))).Truncate(time.Millisecond)
+	}
 	d := &day{began: time.Now().UTC().Truncate(time.Second).Add(time.Minute), logs: map[string][]auditrig.Event{}}
 	for _, cluster := range []string{"east", "west", faultyCluster} {
 		d.tell(cluster, random, upTo, seed%4 == 1 && cluster == "west")
 	}
 	random.Shuffle(len(d.batches), func(i, j int) { d.batches[i], d.batches[j] = d.batches[j], d.batches[i] })
 	// Every fourth day is mild: nothing is lost on it, so nothing excuses a difference.
-	longest := 2 * givesUp
-	if seed%4 == 0 {
-		longest = 30 * time.Second
-	}
+	long := random.IntN(3)
 	for i, stretches := range []*[]stretch{&d.down, &d.away, &d.down} {
+		length := simStep + upTo(20*time.Second)
+		if i == long && seed%4 > 0 {
+			length = time.Minute + upTo(time.Minute)
+		}
 		from := d.began.Add(time.Minute + time.Duration(i)*simulated/4 + upTo(time.Minute))
-		*stretches = append(*stretches, stretch{from, from.Add(simStep + upTo(longest))})
-		if seed%4 > 1 {
+		*stretches = append(*stretches, stretch{from, from.Add(length)})
+		if seed%4 > 1 && i == long {
 			d.evictions = append(d.evictions, d.began.Add(upTo(simulated)))
 		}
 	}

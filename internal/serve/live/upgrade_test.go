@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -49,7 +50,12 @@ func restoreClickHouse(t *testing.T) store.Store {
 	s, err := clickhouse.Open(dsn, clickhouse.Options{})
 	testrig.Check(t, err)
 	t.Cleanup(func() { s.Close() })
-	conn := chrig.CreateDatabase(t, dsn)
+	server, err := url.Parse(dsn)
+	testrig.Check(t, err)
+	database := server.Path[1:]
+	server.Path = ""
+	testrig.Check(t, chrig.Connect(t, server.String()).Exec(t.Context(), "CREATE DATABASE IF NOT EXISTS "+database))
+	conn := chrig.Connect(t, dsn)
 	for statement := range strings.SplitSeq(strings.TrimSuffix(format1(t, "clickhouse.sql"), ";\n"), ";\n\n") {
 		testrig.Check(t, conn.Exec(t.Context(), statement))
 	}

@@ -230,3 +230,17 @@ func TestFullSpoolAsksForARetryAndRecovers(t *testing.T) {
 		t.Errorf("after the retry: %+v", got)
 	}
 }
+
+func TestBatchThatIsTooLargeIsAGap(t *testing.T) {
+	t.Parallel()
+	_, e := start(t, options(t, "--max-body", "1KiB"))
+	e.Post("/audit/east", auditrig.List(auditrig.Tick(time.Now())))
+	want(t, e, "POST /audit/east", clobber("n1"), 413, "")
+	testrig.Eventually(t, func() error {
+		if c := e.Findings("").Coverage; c.Gaps != 1 || c.Warnings[0].Code != "events-missing" {
+			return fmt.Errorf("coverage %+v", c)
+		}
+		return nil
+	})
+	want(t, e, "GET /metrics", nil, 200, `taint_observer_gaps_recorded_total{cluster="east"} 1`)
+}
