@@ -143,7 +143,7 @@ func whyNotChangedBack(f *fault) string {
 func (n node) whyNotRemoved(f *fault) string {
 	for _, finding := range f.findings {
 		if finding.Kind == detect.BootstrapDeadlock {
-			return "The node is not ready for pods yet. Add the toleration to " + finding.Workload + ", and the taint will be removed in the usual way."
+			return "This taint may be doing its job. The fault is that " + finding.Workload + " does not tolerate it, so add the toleration there."
 		}
 		if finding.Caution != "" {
 			return finding.Caution

@@ -75,7 +75,10 @@ func packResult(ctx context.Context, result *replay.Result, inputs Inputs) ([]bl
 	c := contents{Report: result.Report, Clusters: []report.ClusterWarnings{}, Repairs: append([]repair.Repair{}, result.Repairs...),
 		Writers: result.Writers, Nodes: []nodeEntry{}, Inputs: inputs}
 	for _, log := range result.Logs {
-		own := report.NewCoverage(map[string]report.Counts{log.Name: result.Report.Coverage.Clusters[log.Name]}, nil)
+		own := result.Report.Coverage
+		if len(result.Logs) > 1 {
+			own = report.NewCoverage(map[string]report.Counts{log.Name: own.Clusters[log.Name]}, nil)
+		}
 		c.Clusters = append(c.Clusters, report.ClusterWarnings{Name: log.Name, Warnings: own.Warnings})
 		for _, node := range log.Nodes() {
 			c.Nodes = append(c.Nodes, nodeEntry{log.Name, node, fmt.Sprint("timelines-", len(c.Nodes)/nodesPerBlock)})

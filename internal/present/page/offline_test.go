@@ -21,6 +21,7 @@ import (
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/auditrig"
 	"taintobserver/test/testrig/browserrig"
+	"taintobserver/test/testrig/kuberig"
 )
 
 const clobber = "stale-snapshot-clobber"
@@ -287,4 +288,19 @@ func TestTheOfflinePolicyIsEnforced(t *testing.T) {
 	b := browserrig.New(t, policyMessages...)
 	b.Open(offline(t, replayed(t, testrig.Capture(clobber))))
 	checkPolicy(b)
+}
+
+func TestAScanIsNotCalledBlind(t *testing.T) {
+	b, cluster := browserrig.New(t), kuberig.Start(t, nil)
+	report := filepath.Join(t.TempDir(), "scan.html")
+	out, err := cluster.Shell(fmt.Sprintf(`echo '{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}' | kubectl create -f -; '%s' scan --html '%s'`, testrig.Observer(t), report))
+	if err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	b.Open("file://" + report)
+	b.Await(".notice h2", "in the present state")
+	b.Await("#state", "A scan of 1 node")
+	b.Open("file://" + report + "#/node/default/n")
+	b.Await(".now li", "node.kubernetes.io/not-ready")
+	want(b, "marks of blindness", b.Count(".blind, .blinding"), 0)
 }

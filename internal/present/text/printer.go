@@ -64,6 +64,8 @@ type printer struct {
 	layout string
 	// repairs holds each node's repair, by the ids of the findings that it mends or leaves.
 	repairs map[string]*repair.Repair
+	// allRepairs names the way to see those that are not shown.
+	allRepairs string
 }
 
 func newPrinter(w io.Writer, style Style, from, to time.Time) *printer {
@@ -71,7 +73,7 @@ func newPrinter(w io.Writer, style Style, from, to time.Time) *printer {
 		style.Width = defaultWidth
 	}
 	style.Width = max(style.Width, minimumWidth)
-	p := &printer{out: bufio.NewWriter(w), style: style, layout: "15:04:05.000"}
+	p := &printer{out: bufio.NewWriter(w), style: style, layout: "15:04:05.000", allRepairs: "'observer repair'"}
 	if from.Format(time.DateOnly) != to.Format(time.DateOnly) {
 		p.layout = "01-02 " + p.layout
 	}

@@ -101,7 +101,7 @@ func (p *printer) mend(findings []*detect.Finding) {
 		p.verbatim("", mended[0].Command)
 	}
 	if len(mended) > 1 {
-		p.section("", "'observer repair' prints the commands for all "+phrase.Count(len(mended), "node")+".")
+		p.section("", p.allRepairs+" prints the commands for all "+phrase.Count(len(mended), "node")+".")
 	}
 	const reasonsShown = 3
 	reasons := groupBy(left, leftText)
@@ -109,7 +109,7 @@ func (p *printer) mend(findings []*detect.Finding) {
 		p.section("Left", leftText(same[0]))
 	}
 	if len(reasons) > reasonsShown {
-		p.section("", "'observer repair' lists all that is left alone.")
+		p.section("", p.allRepairs+" lists all that is left alone.")
 	}
 }
 

@@ -28,6 +28,9 @@ type Options struct {
 func Report(w io.Writer, r report.Report, opts Options) error {
 	p := newPrinter(w, opts.Style, r.Coverage.From, r.Coverage.To)
 	p.repairs = byFinding(opts.Repairs)
+	if r.Coverage.IsStateOnly() {
+		p.allRepairs = "--all"
+	}
 	p.blindness(r.Coverage)
 	findings := pointers(r.Findings)
 	abridged := false

@@ -40,14 +40,16 @@ function groupIncidents(findings) {
  * loadRepairs asks for the nodes of the most urgent incidents that fit whole.
  * @param {Source} source
  * @param {Incident[]} incidents
+ * @param {Coverage} coverage
  * @returns {Promise<Repairs>}
  */
-async function loadRepairs(source, incidents) {
+async function loadRepairs(source, incidents, coverage) {
   /** @type {Finding[]} */
   const asked = [];
   for (const { open } of incidents) {
     const nodes = groupBy(open.filter(isDamage), nodeKey).map(([f]) => f);
-    if (nodes.length + (source.live ? asked.length : 0) <= MOST_REPAIRS) asked.push(...nodes);
+    // A scan leaves no log from which a command could print them.
+    if (isScan(coverage) || nodes.length + (source.live ? asked.length : 0) <= MOST_REPAIRS) asked.push(...nodes);
   }
   /** @type {Repairs} */
   const repairs = new Map(asked.map((f) => [nodeKey(f), null]));

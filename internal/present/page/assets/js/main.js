@@ -126,7 +126,7 @@ function markTab(tab) {
 
 function showState(coverage, live) {
   const span = coverage.to && `, ${live || !coverage.from ? "the last at" : dateTime(coverage.from) + " to"} ${dateTime(coverage.to)} UTC`;
-  fill(byId("state"), live && html("b.live", null, "Live"), count(coverage.events, "event"), span);
+  fill(byId("state"), live && html("b.live", null, "Live"), isScan(coverage) ? `A scan of ${count(coverage.nodes, "node")}` : count(coverage.events, "event"), isScan(coverage) ? coverage.to && `, at ${dateTime(coverage.to)} UTC` : span);
   fill(byId("outage"));
 }
 

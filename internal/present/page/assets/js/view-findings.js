@@ -70,9 +70,6 @@ function harmText({ bound, evicted }) {
 function noFindings(coverage, source) {
   const { live } = source;
   const doctorCommand = () => copyable(observerCommand(source, "doctor"));
-  if (isScan(coverage)) {
-    return notice("No stuck taint or deadlock in the present state", paragraph("A scan cannot see races. They need the audit log."));
-  }
   if (coverage.events === 0 && live) {
     return notice("No audit event has arrived",
       paragraph("Point an apiserver at this server. ", code("observer policy"), " and ", code("observer webhook-config"), " print what it needs."),
@@ -80,6 +77,9 @@ function noFindings(coverage, source) {
   }
   if (coverage.warnings.some((w) => w.code === "filtered")) {
     return notice("No finding passed the filters", paragraph("Write the report again without them to see what the log holds."));
+  }
+  if (isScan(coverage) && !coverage.warnings.some((w) => w.code === "not-listed")) {
+    return notice("No stuck taint or deadlock in the present state", paragraph("A scan cannot see races. They need the audit log."));
   }
   if (!coverage.warnings.every((w) => MINOR_WARNINGS.includes(w.code))) {
     return notice("No findings, but this is not an all-clear", paragraph("Not everything that happened to taints has been judged. The warning above says what is missing."), live && doctorCommand());

@@ -32,7 +32,7 @@ async function loadHome(source) {
   const findings = urgentFirst(unsorted);
   const incidents = groupIncidents(findings);
   const showsRepairs = currentRoute().name !== "findings" && (param("cluster") || Object.keys(coverage.clusters).length === 1);
-  const repairs = await loadRepairs(source, showsRepairs ? incidents.filter(({ lead }) => inChosenCluster(lead)) : []);
+  const repairs = await loadRepairs(source, showsRepairs ? incidents.filter(({ lead }) => inChosenCluster(lead)) : [], coverage);
   const version = source.live && [
     Object.keys(coverage.clusters), findings.length || coverage.nodeWrites, [...repairs.values()],
     findings.map((f) => [f.id, stateOf(f), f.severity, f.confidence, f.summary]),

@@ -1,6 +1,6 @@
 // The tables of nodes, writers and coverage.
 
-const BLINDING_WARNINGS = ["no-bodies", "no-node-writes", "missing-bodies", "not-judging", "held"];
+const BLINDING_WARNINGS = ["no-bodies", "no-node-writes", "missing-bodies", "not-judging", "held", "judging-fails"];
 // Any warning but these, such as that of a silent stream, rules out an all-clear.
 const MINOR_WARNINGS = ["holes", "unknown-taints", "skipped-files"];
 

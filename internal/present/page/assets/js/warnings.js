@@ -2,7 +2,7 @@
 
 const WARNINGS_SHOWN = 2;
 // These concern the report or the server, whichever cluster is in view.
-const GENERAL_WARNINGS = ["filtered", "not-judging", "held"];
+const GENERAL_WARNINGS = ["filtered", "not-judging", "held", "provider-failed", "overlapping-lives"];
 
 /** @param {Warning} warning */
 function hidesFaults(warning) {
