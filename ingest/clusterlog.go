@@ -88,8 +88,16 @@ func (l *ClusterLog) settle() {
 		l.Shared, l.leaseGaps[gap] = append(l.Shared, gap), true
 	}
 	l.Shared = timeline.Distinct(l.Shared)
+	total := 0
 	for node, records := range l.nodes {
 		l.nodes[node] = l.distinctRecords(node, records)
+		total += len(l.nodes[node])
+	}
+	// One block holds them all, without the room that each list had left to grow.
+	block := make([]packed.Record, 0, total)
+	for node, records := range l.nodes {
+		block = append(block, records...)
+		l.nodes[node] = slices.Clip(block[len(block)-len(records):])
 	}
 	l.store.Trim()
 }

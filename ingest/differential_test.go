@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -18,6 +19,7 @@ import (
 	"taintobserver/ingest/internal/facts"
 	"taintobserver/ingest/internal/jsonindex"
 	"taintobserver/test/testrig"
+	"taintobserver/test/testrig/auditrig"
 	"taintobserver/timeline"
 )
 
@@ -113,13 +115,20 @@ func TestFastPathAgreesWithReference(t *testing.T) {
 }
 
 func FuzzFastPathAgreesWithReference(f *testing.F) {
-	for _, c := range factCases {
-		f.Add(bytes.ReplaceAll([]byte(c.String()), []byte("\n"), nil))
+	lines := append(slices.Collect(bytes.Lines(fixture(f, "native.jsonl"))), auditrig.Renewal(at(1), 1))
+	for _, name := range slices.Sorted(maps.Keys(factCases)) {
+		lines = append(lines, bytes.ReplaceAll([]byte(factCases[name].String()), []byte("\n"), nil))
 	}
-	for line := range bytes.Lines(fixture(f, "native.jsonl")) {
+	for i, line := range lines {
 		f.Add(line)
-		for _, key := range []string{`"user":`, `"objectRef":`, `"metadata":`, `"spec":`, `"taints":`, `"key":`} {
-			for _, first := range []string{"null", "{}", `[{"value":"v"}]`, `{"name":"n2","labels":{"a":"b"}}`} {
+		if i > 3 && !bytes.Contains(line, []byte(`"pods"`)) {
+			continue
+		}
+		for _, key := range []string{"user", "objectRef", "metadata", "spec", "status", "taints", "key", "tolerations", "ownerReferences", "conditions", "target"} {
+			if key = `"` + key + `":`; !bytes.Contains(line, []byte(key)) {
+				continue
+			}
+			for _, first := range []string{"null", "{}", `[{"value":"v","controller":true}]`, `{"name":"n2","uid":"u","labels":{"a":"b"}}`} {
 				f.Add(bytes.ReplaceAll(line, []byte(key), []byte(key+first+","+key)))
 			}
 		}

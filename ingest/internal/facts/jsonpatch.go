@@ -73,7 +73,7 @@ func (b *Builder) taintOps(ops []audit.Operation) []timeline.PatchOp {
 		}
 		kept = append(kept, op)
 	}
-	return kept
+	return b.patchOps(kept)
 }
 
 func (b *Builder) taintOp(o audit.Operation) (op timeline.PatchOp, ok bool) {

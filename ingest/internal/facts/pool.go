@@ -31,6 +31,7 @@ type pool struct {
 	strings         table[string, string]
 	actors          table[string, *timeline.Actor]
 	taintLists      table[string, timeline.Taints]
+	opLists         table[string, []timeline.PatchOp]
 	labelSets       table[string, map[string]string]
 	conditions      table[string, []timeline.Condition]
 	details         table[string, *timeline.NodeDetails]
@@ -100,12 +101,7 @@ func (p *pool) taints(list timeline.Taints) timeline.Taints {
 		return nil
 	}
 	p.key = p.key[:0]
-	for _, t := range list {
-		p.key.text(t.Key)
-		p.key.text(t.Value)
-		p.key.text(t.Effect)
-		p.key.time(t.TimeAdded.Truncate(time.Second))
-	}
+	p.key.taints(list)
 	if kept, ok := p.taintLists[string(p.key)]; ok {
 		return kept
 	}
@@ -116,6 +112,34 @@ func (p *pool) taints(list timeline.Taints) timeline.Taints {
 		kept[i] = timeline.Taint{Key: p.String(t.Key), Value: p.String(t.Value), Effect: p.String(t.Effect), TimeAdded: added}
 	}
 	return p.taintLists.put(string(p.key), kept)
+}
+
+func (k *key) taints(list timeline.Taints) {
+	k.number(len(list))
+	for _, t := range list {
+		k.text(t.Key)
+		k.text(t.Value)
+		k.text(t.Effect)
+		k.time(t.TimeAdded.Truncate(time.Second))
+	}
+}
+
+func (p *pool) patchOps(list []timeline.PatchOp) []timeline.PatchOp {
+	if len(list) == 0 {
+		return nil
+	}
+	p.key = p.key[:0]
+	for _, op := range list {
+		p.key.text(op.Op)
+		p.key.number(op.Index)
+		p.key.text(op.Field)
+		p.key.text(op.Value)
+		p.key.taints(op.Taints)
+	}
+	if kept, ok := p.opLists[string(p.key)]; ok {
+		return kept
+	}
+	return p.opLists.put(string(p.key), slices.Clip(list))
 }
 
 func (p *pool) nodeDetails(n *audit.Node) *timeline.NodeDetails {

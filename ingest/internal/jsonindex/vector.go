@@ -20,6 +20,8 @@ const (
 type masks [stripBlocks]uint64
 
 // strip is what the three passes find.
+//
+//nolint:unused // The assembly uses the fields.
 type strip struct {
 	// classify gives each token three bits:
 	//
@@ -44,6 +46,8 @@ type strip struct {
 }
 
 // carry is what a block takes from those before it.
+//
+//nolint:unused // The assembly uses the fields.
 type carry struct {
 	escaped, inString, sums, ended, divided uint64
 	// items is at least the number of members and elements.
