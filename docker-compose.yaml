@@ -2,6 +2,11 @@
 # It is for trying things out: only ClickHouse has a password, so every port is on loopback.
 name: taint-observer
 
+# Docker keeps all that a container prints, unless it is told otherwise.
+x-service: &service
+  restart: unless-stopped
+  logging: {driver: local, options: {max-size: 10m, max-file: "3"}}
+
 x-observer: &observer
   build: .
   read_only: true
@@ -19,7 +24,7 @@ x-kafka-image: &kafka-image apache/kafka:4.1.1
 
 services:
   observer:
-    <<: *observer
+    <<: [*observer, *service]
     command:
       - serve
       - --listen=:9740
@@ -41,7 +46,6 @@ services:
       clickhouse: {condition: service_healthy}
       topic: {condition: service_completed_successfully}
     stop_grace_period: 1m
-    restart: unless-stopped
 
   # Loads each capture as its own cluster, shifted to the present. A second run loads nothing.
   captures:
@@ -52,6 +56,7 @@ services:
       observer: {condition: service_healthy}
 
   clickhouse:
+    <<: *service
     image: clickhouse/clickhouse-server:26.7.5.10
     environment:
       CLICKHOUSE_USER: observer
@@ -59,6 +64,7 @@ services:
       CLICKHOUSE_GRAFANA_PASSWORD: &grafana-password ${CLICKHOUSE_GRAFANA_PASSWORD:-grafana}
     volumes:
       - clickhouse:/var/lib/clickhouse
+      - ./deploy/compose/clickhouse-logs.xml:/etc/clickhouse-server/config.d/logs.xml:ro
       - ./dashboards/clickhouse/grafana-user.xml:/etc/clickhouse-server/users.d/grafana-user.xml:ro
     ports: ["127.0.0.1:8123:8123"]
     ulimits:
@@ -66,9 +72,9 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8123/ping"]
-    restart: unless-stopped
 
   kafka:
+    <<: *service
     image: *kafka-image
     environment:
       KAFKA_NODE_ID: 1
@@ -87,7 +93,6 @@ services:
       <<: *health
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, "--bootstrap-server=kafka:19092", --list]
       interval: 15s
-    restart: unless-stopped
 
   topic:
     image: *kafka-image
@@ -96,6 +101,7 @@ services:
       kafka: {condition: service_healthy}
 
   prometheus:
+    <<: *service
     image: prom/prometheus:v3.13.2
     volumes:
       - prometheus:/prometheus
@@ -105,9 +111,9 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
-    restart: unless-stopped
 
   alertmanager:
+    <<: *service
     image: prom/alertmanager:v0.33.1
     volumes:
       - alertmanager:/alertmanager
@@ -116,9 +122,9 @@ services:
     healthcheck:
       <<: *health
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
-    restart: unless-stopped
 
   grafana:
+    <<: *service
     image: grafana/grafana:12.2.0
     environment:
       GF_PLUGINS_PREINSTALL_SYNC: grafana-clickhouse-datasource@4.20.0
@@ -138,7 +144,6 @@ services:
     depends_on:
       captures: {condition: service_completed_successfully}
       prometheus: {condition: service_healthy}
-    restart: unless-stopped
 
 volumes:
   observer:

@@ -2,7 +2,8 @@
 // anyone can query in SQL. Only its views are public; docs/clickhouse.md describes them.
 //
 // Every table but the feed replaces rows by key and is read with FINAL, so any
-// insert may be repeated.
+// insert may be repeated. The files in migrations describe the tables. Replicas may start
+// together, and a start that finds the current version runs no DDL.
 package clickhouse
 
 import (

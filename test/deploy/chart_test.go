@@ -153,7 +153,7 @@ func newKubelet(t *testing.T) kubelet {
 		"taint-observer-tokens": {"tokens": token + " send,read"},
 		"taint-observer-tls":    {"tls.crt": read(t, pair.CertFile), "tls.key": read(t, pair.KeyFile)},
 		"ca":                    {"ca.crt": read(t, ca.CertFile)},
-		"password":              {"password": "secret"},
+		"password":              {"password": chrig.Password},
 	}}
 }
 

@@ -24,6 +24,7 @@ type service struct {
 	Image, Restart string
 	Command        []string
 	Environment    map[string]string
+	Logging        struct{ Options map[string]string }
 	Healthcheck    struct{ Test []string }
 	Volumes        []struct{ Type, Source, Target string }
 	Ports          []struct {
@@ -35,7 +36,7 @@ type service struct {
 type stack map[string]service
 
 func composeConfig(t *testing.T, text string) (stack, error) {
-	out, err := output(t, testrig.Path(), nil, testrig.Program(t, "docker-compose"),
+	out, err := output(t, testrig.Path(), []string{"CLICKHOUSE_PASSWORD=" + chrig.Password}, testrig.Program(t, "docker-compose"),
 		"--project-directory", testrig.Path(), "--file", testrig.WriteFile(t, "compose.yaml", text), "config", "--format", "json")
 	if err != nil {
 		return nil, err
@@ -57,6 +58,9 @@ func (s stack) check() error {
 		}
 		if service.Restart != "" && service.Healthcheck.Test == nil {
 			fault("%s has no health check", name)
+		}
+		if service.Restart != "" && service.Logging.Options["max-size"] == "" {
+			fault("%s has no limit on its log", name)
 		}
 		for _, port := range service.Ports {
 			if port.HostIP != "127.0.0.1" {
@@ -123,7 +127,7 @@ func TestCompose(t *testing.T) {
 		loaded := api.Findings("")
 
 		var replayed int
-		for _, capture := range testrig.Captures(t) {
+		for _, capture := range testrig.AllCaptures(t) {
 			name := strings.TrimSuffix(filepath.Base(capture), ".jsonl.gz")
 			if counts := loaded.Coverage.Clusters[name]; time.Since(counts.To) > 10*time.Minute {
 				t.Errorf("the cluster %s ends at %v", name, counts.To)
@@ -176,6 +180,7 @@ func TestCompose(t *testing.T) {
 		{"stop_grace_period", "stop_grace", "stop_grace"},
 		{`"127.0.0.1:9740:9740"`, `"9740:9740"`, "not on loopback"},
 		{"deploy/compose/prometheus.yaml", "deploy/prometheus.yaml", "deploy/prometheus.yaml"},
+		{"max-size: 10m, ", "compress: \"true\", ", "no limit on its log"},
 		{"--topic=audit", "--topic=events", "nothing creates"},
 		{"--external-url", "--public-url", "unknown flag"},
 		{"--allow-anonymous", "--public-metrics", "needs authentication"},

@@ -76,7 +76,7 @@ func TestInstallFromAClone(t *testing.T) {
 	}
 	testrig.Check(t, install())
 
-	testrig.Check(t, os.RemoveAll(filepath.Join(clone, "internal", "page", "assets")))
+	testrig.Check(t, os.RemoveAll(filepath.Join(clone, "internal", "present", "page", "assets")))
 	wantFailure(t, install(), "no matching files")
 
 	testrig.Check(t, os.RemoveAll(clone))

@@ -52,7 +52,7 @@ func processMetric(b *testing.B, s *serverig.Server, name string) float64 {
 }
 
 // BenchmarkKafka times one replica through a backlog of half a million events on
-// six partitions, up to the last commit. Run it with -benchtime 1x.
+// six partitions: up to the last commit, and until all of it is judged. Run it with -benchtime 1x.
 func BenchmarkKafka(b *testing.B) {
 	binary := testrig.Observer(b)
 	for _, perMessage := range []int{1, 100} {
@@ -60,15 +60,24 @@ func BenchmarkKafka(b *testing.B) {
 			for b.Loop() {
 				topic := kafkarig.New(b, 6)
 				events, messages := fill(b, topic, 6, perMessage)
-				s := start(b, binary, b.TempDir(), append(kafkaFlags(topic), "--clickhouse", chrig.DSN(b))...)
+				dsn := chrig.Native(b)(b)
+				s := start(b, binary, b.TempDir(), append(kafkaFlags(topic), "--clickhouse", dsn)...)
 				began := time.Now()
 				s.Await(func() error {
+					time.Sleep(100 * time.Millisecond)
 					if done := topic.Committed(b); done < messages {
 						return fmt.Errorf("%d of %d messages are committed", done, messages)
 					}
 					return nil
 				})
-				b.ReportMetric(float64(events)/time.Since(began).Seconds(), "events/s")
+				b.ReportMetric(float64(events)/time.Since(began).Seconds(), "stored-events/s")
+				awaitCaughtUp(s)
+				s.WaitJudged()
+				b.ReportMetric(float64(events)/time.Since(began).Seconds(), "judged-events/s")
+				conn := chrig.Connect(b, dsn)
+				b.ReportMetric(float64(events), "events")
+				b.ReportMetric(float64(chrig.Value[uint64](b, conn, "SELECT sum(node_writes) FROM clusters")), "node-writes")
+				b.ReportMetric(float64(chrig.Value[uint64](b, conn, "SELECT count() FROM findings")), "findings")
 				b.ReportMetric(float64(events)/processMetric(b, s, "cpu_seconds_total"), "events/observer-cpu-s")
 				b.ReportMetric(processMetric(b, s, "resident_memory_bytes")/1e6, "MB")
 				s.Crash()
@@ -78,10 +87,11 @@ func BenchmarkKafka(b *testing.B) {
 }
 
 // BenchmarkJudging times one replica through a round of 100 clusters. In each, five nodes
-// with 300 earlier writes have changed, and one of them has a new finding. Run it with -benchtime 1x.
+// with 300 earlier writes have changed, and one of them has a new finding.
+// It counts from sending the events to the last finding. Run it with -benchtime 1x.
 func BenchmarkJudging(b *testing.B) {
 	const clusters, nodes, history = 100, 5, 300
-	dsn, topic := chrig.DSN(b), kafkarig.New(b, 1)
+	dsn, topic := chrig.Native(b)(b), kafkarig.New(b, 1)
 	s := start(b, testrig.Observer(b), b.TempDir(), append(kafkaFlags(topic), "--clickhouse", dsn)...)
 	conn := chrig.Connect(b, dsn)
 
@@ -121,8 +131,25 @@ func BenchmarkJudging(b *testing.B) {
 	awaitCaughtUp(s)
 	s.WaitJudged()
 	for b.Loop() {
+		began := time.Now()
 		send(round...)
-		first := awaitFindings(1)
-		b.ReportMetric(awaitFindings(clusters).Sub(first).Seconds()*1000/clusters, "ms/cluster")
+		b.ReportMetric(awaitFindings(clusters).Sub(began).Seconds()*1000/clusters, "ms/cluster")
+	}
+}
+
+// BenchmarkIdle counts the statements that a replica with nothing to do sends to ClickHouse. Run it with -benchtime 1x.
+func BenchmarkIdle(b *testing.B) {
+	dsn := chrig.Native(b)(b)
+	s := start(b, testrig.Observer(b), b.TempDir(), "--clickhouse", dsn)
+	s.Post("/audit", auditrig.List(auditrig.NewClobber("worker", time.Now())...))
+	time.Sleep(time.Minute)
+	conn := chrig.Connect(b, dsn)
+	statements := func() uint64 {
+		return chrig.Value[uint64](b, conn, "SELECT value FROM system.events WHERE event = 'Query'")
+	}
+	for b.Loop() {
+		before := statements()
+		time.Sleep(time.Minute)
+		b.ReportMetric(float64(statements()-before-1), "statements/min")
 	}
 }

@@ -40,7 +40,11 @@ func health() *board {
 		line{"waited for", "max(taint_observer_replicas)"}, line{"reading the store", "sum(taint_observer_store_up)"})
 	graph("Node writes without a body", "none", "No fault can be found in these: see `observer policy`.", worst("taint_observer_node_writes_without_body"))
 	graph("Unreadable records", "cps", "Records that were counted and skipped.", rate("cluster", "taint_observer_unreadable_records_total"+cluster))
-	graph("Known gaps", "none", "Stretches of the log that are missing. A verdict across one is medium at most.", worst("taint_observer_gaps"))
+	graph("Known gaps", "none", "Times when events are missing. There, confidence is at most medium, so nobody is paged.", worst("taint_observer_gaps"))
+	graph("Nodes that cannot be judged", "none", "`observer doctor` names the error.", worst("taint_observer_faulty_nodes"))
+	graph("Events turned away", "cps", "From one cluster too many, or from a cluster with a bad name.", rate("instance", "taint_observer_turned_away_events_total"))
+	graph("Open findings", "none", "By kind, at medium confidence or more.",
+		line{"{{kind}}", "sum by (kind) (max by (cluster, kind) (taint_observer_open_findings" + cluster + "))"})
 	graph("Webhook requests", "reqps", "By status. An apiserver retries a refused batch for about 90 s, and then drops it.",
 		rate("code", "taint_observer_intake_requests_total"))
 	graph("Webhook reply time", "s", "99th percentile.",

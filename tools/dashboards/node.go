@@ -28,7 +28,7 @@ func node() *board {
 		WithPanel(findingsPanel("Findings", "Those in the time range, and all that are open.",
 			"(status = 'open' OR $__timeFilter_ms(time)) AND "+isNode+" AND "+inTaints, "time DESC")).
 		WithPanel(tablePanel("Taint changes", "A change with no writer showed in a later response; its own write is not in the log.", fullWidth, `
-			SELECT time, op, taint_key AS taint, taint_value AS value, taint_effect AS effect, writer, mechanism, guard, step,
+			SELECT time, `+worded("op")+` AS change, taint_key AS taint, taint_value AS value, taint_effect AS effect, writer, mechanism, guard, step,
 				toString(resource_version) AS version, audit_id
 			FROM taint_changes
 			WHERE `+inRange+`
@@ -53,18 +53,18 @@ func taintTimeline() *statetimeline.PanelBuilder {
 		Fields []string `json:"fields"`
 		Naming naming   `json:"naming"`
 	}
-	return statetimeline.NewPanelBuilder().Title("Taints").Description("One lane for each key and effect. The marks are findings.").
+	return statetimeline.NewPanelBuilder().Title("Taints").Description("One lane for each key and effect, and one for the cordon. The marks are findings.").
 		Span(fullWidth).Height(10).Datasource(clickhouse).
 		WithTarget(rows(`
 			SELECT greatest(time, $__fromTime_ms) AS since, concat(taint_key, ':', taint_effect) AS taint,
-				argMax(if(op = 'removed', 'off', 'on'), (time, ordinal)) AS state
+				argMax(`+worded("if(op = 'removed', 'off', 'on')")+`, (time, ordinal)) AS state
 			FROM taint_changes
 			WHERE time <= $__toTime_ms AND `+isNode+` AND `+inTaints+`
 			GROUP BY since, taint
 			ORDER BY since, taint`)).
 		WithTransformation(dashboard.DataTransformerConfig{Id: "partitionByValues", Options: partition{[]string{"taint"}, naming{true}}}).
 		OverrideByFieldType("string", properties{{Id: "displayName", Value: "${__field.labels.taint}"}}).
-		Mappings(colourMappings(map[string]string{"on": "orange", "off": "transparent"})).
+		Mappings(colourMappings(map[string]string{"on": "orange", "off": "transparent", "cordoned": "purple", "uncordoned": "transparent"})).
 		ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdFixed).FixedColor("orange")).
 		MergeValues(true).ShowValue(common.VisibilityModeNever).AlwaysSpanNulls().FillOpacity(80).
 		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(false))

@@ -59,7 +59,8 @@ const aroundFinding = "toString(toUnixTimestamp64Milli(time) - 600000) AS link_f
 func findingsPanel(title, description, where, order string) *table.PanelBuilder {
 	link := dataLink{"Show this node", nodeURL + "&from=${__data.fields.link_from}&to=${__data.fields.link_to}"}
 	return tablePanel(title, description, fullWidth, `
-			SELECT time, severity, confidence, status, kind, cluster, node, taint_key AS taint, culprit, summary, id,
+			SELECT time, severity, confidence, status, kind, concat(change, reason) AS detail, cluster, node, taint_key AS taint, culprit, summary,
+				JSONExtractString(json, 'acknowledged', 'by') AS acknowledged_by, id,
 				`+aroundFinding+`
 			FROM findings
 			WHERE `+where+`
@@ -87,5 +88,9 @@ func colourMappings(colours map[string]string) []dashboard.ValueMapping {
 	for value, colour := range colours {
 		options[value] = dashboard.ValueMappingResult{Color: &colour}
 	}
+	return valueMappings(options)
+}
+
+func valueMappings(options map[string]dashboard.ValueMappingResult) []dashboard.ValueMapping {
 	return []dashboard.ValueMapping{{ValueMap: &dashboard.ValueMap{Type: dashboard.MappingTypeValueToText, Options: options}}}
 }

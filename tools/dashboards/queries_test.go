@@ -19,6 +19,7 @@ import (
 	"taintobserver/ingest"
 	"taintobserver/ingest/files"
 	"taintobserver/internal/backfill"
+	"taintobserver/internal/present/phrase"
 	"taintobserver/internal/replay"
 	store "taintobserver/store/clickhouse"
 	"taintobserver/test/testrig"
@@ -40,7 +41,7 @@ type world struct {
 
 func newWorld(t *testing.T, dsn string) world {
 	var collector ingest.Collector
-	for _, path := range testrig.Captures(t) {
+	for _, path := range append(testrig.Captures(t), testrig.Capture("field-two")) {
 		name := strings.NewReplacer(".jsonl.gz", "", "real-skyhook", quoted, "stale-snapshot-clobber", slashed).Replace(filepath.Base(path))
 		_, err := files.Read(t.Context(), []string{path}, files.Options{Options: ingest.Options{Cluster: name}}, &collector)
 		testrig.Check(t, err)
@@ -128,17 +129,18 @@ func (w world) changes(s selection) (all []change) {
 			for _, h := range w.Verdict(log.Name, node).Histories {
 				var before timeline.Taints
 				for _, step := range h.Steps {
+					after := step.AfterWithCordon()
 					if step.Kind == timeline.StepDeleted {
-						step.After = nil
+						after = nil
 					}
 					created := h.Created
 					if created.IsZero() && step.Details != nil {
 						created = step.Details.Created
 					}
-					for _, c := range timeline.Diff(before, step.After) {
+					for _, c := range timeline.Diff(before, after) {
 						all = append(all, change{c, &step, created})
 					}
-					before = step.After
+					before = after
 				}
 			}
 		}
@@ -165,9 +167,9 @@ func (w world) fleetVariables(s selection) expectations {
 func (w world) fleet(s selection) expectations {
 	all := w.fleetVariables(s)
 	critical, overTime := all.expect("Open and critical", "", "findings"), all.expect("Findings over time", "kind", "findings")
-	open, listed := all.expect("Open findings", "id cluster node taint", ""), all.expect("All findings", "id status time", "")
+	open, listed := all.expect("Open findings", "id cluster node taint", ""), all.expect("All findings", "id status time detail", "")
 	worst, overwrites := all.expect("Worst writers", "writer", "findings"), all.expect("Who overwrites whom", "culprit victim taint", "lost_updates")
-	nodes := tally{}
+	nodes, kinds, harmful := tally{}, all.expect("Findings by kind", "kind", "findings"), all.expect("Findings by kind", "kind", "harmed_pods")
 	for _, f := range w.findings(s) {
 		if f.Status == detect.Open {
 			open.add(1, f.ID, f.Cluster, f.Node, f.Taint.Key)
@@ -180,7 +182,11 @@ func (w world) fleet(s selection) expectations {
 		}
 		nodes.add(1, f.Cluster, f.Node)
 		overTime.add(1, string(f.Kind))
-		listed.add(1, f.ID, string(f.Status), stamp(f.Time))
+		kinds.add(1, string(f.Kind))
+		if f.Harm != nil {
+			harmful.add(len(f.Harm.Bound)+len(f.Harm.Evicted), string(f.Kind))
+		}
+		listed.add(1, f.ID, string(f.Status), stamp(f.Time), f.Change+f.Reason)
 		if f.Culprit == nil || f.Confidence == detect.Low {
 			continue
 		}
@@ -203,9 +209,25 @@ func (w world) fleet(s selection) expectations {
 	}
 	all.expect("Judged up to", "", "watermark").add(slices.Min(ends))
 
-	removals, slowest, gates := all.expect("Bootstrap times", "taint", "removals"), all.expect("Bootstrap times", "taint", "slowest"), map[string]bool{}
+	cordoned, cordons := all.expect("Cordoned nodes", "since cluster node cordoned_by", ""), map[[2]string]change{}
+	for _, c := range w.changes(s) {
+		if c.Taint.IsCordon() && !c.Time.After(s.to) {
+			cordons[[2]string{c.Fact.Cluster, c.Fact.Node}] = c
+		}
+	}
+	for node, c := range cordons {
+		var by string
+		if c.Writer() != (timeline.Writer{}) {
+			by = c.Writer().Name()
+		}
+		if c.Op == timeline.Added {
+			cordoned.add(1, stamp(c.Time), node[0], node[1], by)
+		}
+	}
+
+	removals, slowest, gates := all.expect("Startup taints", "taint", "removals"), all.expect("Startup taints", "taint", "slowest"), map[string]bool{}
 	young := slices.DeleteFunc(w.changes(s), func(c change) bool {
-		return c.Time.Sub(c.created) > time.Hour || !s.holds(c.Time) || !s.has("taint", c.Taint.Key) || c.Kind == timeline.StepDeleted
+		return c.Time.Sub(c.created) > time.Hour || !s.holds(c.Time) || !s.has("taint", c.Taint.Key) || c.Kind == timeline.StepDeleted || c.Taint.IsCordon()
 	})
 	for _, c := range young {
 		gates[c.Taint.Key] = gates[c.Taint.Key] || c.Op == timeline.Added && c.Time.Sub(c.created) <= time.Minute
@@ -240,8 +262,13 @@ func (w world) writers(s selection) expectations {
 		}
 	}
 	byGuard, removed := all.expect("Taint changes by guard", "guard", "changes"), all.expect("Who changes which taint", "taint writer", "removed")
+	cordons := map[string]tally{"cordoned": all.expect("Who cordons", "writer", "cordoned"), "uncordoned": all.expect("Who cordons", "writer", "uncordoned")}
 	for _, c := range w.changes(s) {
-		if c.Kind == timeline.StepWritten && s.holds(c.Time) && s.has("taint", c.Taint.Key) {
+		switch {
+		case c.Kind != timeline.StepWritten || !s.holds(c.Time) || !s.has("taint", c.Taint.Key):
+		case c.Taint.IsCordon():
+			cordons[phrase.Change(c.Change)].add(1, c.Writer().Name())
+		default:
 			if byGuard.add(1, string(c.Guard)); c.Op == timeline.Removed {
 				removed.add(1, c.Taint.Key, c.Writer().Name())
 			}
@@ -260,17 +287,20 @@ func (w world) node(s selection) expectations {
 		nodes[node] = 1
 	}
 
-	listed, lanes, states := all.expect("Taint changes", "time op taint audit_id", ""), all.expect("Taints", "since taint state", ""), map[[2]string]string{}
+	listed, lanes, states := all.expect("Taint changes", "time change taint audit_id", ""), all.expect("Taints", "since taint state", ""), map[[2]string]string{}
 	for _, c := range w.changes(s) {
 		if taints[c.Taint.Key] = 1; !s.has("taint", c.Taint.Key) || c.Time.After(s.to) {
 			continue
 		}
-		since := stamp(s.from)
+		since, word, state := stamp(s.from), string(c.Op), map[bool]string{true: "off", false: "on"}[c.Op == timeline.Removed]
+		if c.Taint.IsCordon() {
+			word, state = phrase.Change(c.Change), phrase.Change(c.Change)
+		}
 		if s.holds(c.Time) {
 			since = stamp(c.Time)
-			listed.add(1, since, string(c.Op), c.Taint.Key, c.Fact.AuditID)
+			listed.add(1, since, word, c.Taint.Key, c.Fact.AuditID)
 		}
-		states[[2]string{since, c.Taint.ID().String()}] = map[bool]string{true: "off", false: "on"}[c.Op == timeline.Removed]
+		states[[2]string{since, c.Taint.ID().String()}] = state
 	}
 	for lane, state := range states {
 		lanes.add(1, lane[0], lane[1], state)
@@ -303,6 +333,7 @@ func testQueries(t *testing.T, newDSN chrig.Databases) {
 	start, end := w.Report.Coverage.From.Truncate(time.Minute), w.Report.Coverage.To.Truncate(time.Minute).Add(time.Minute)
 	clobber := w.findings(selection{values: values{"cluster": {slashed}}})[0]
 	late := w.findings(selection{values: values{"cluster": {quoted}}})[0]
+	cordon := w.Report.Findings[slices.IndexFunc(w.Report.Findings, func(f detect.Finding) bool { return f.Taint.IsCordon() })]
 	node := values{"cluster": {slashed}, "node": {clobber.Node}}
 	some := values{"cluster": {quoted, "other-races"}, "taint": {late.Taint.Key, "node.kubernetes.io/not-ready"}}
 
@@ -315,6 +346,7 @@ func testQueries(t *testing.T, newDSN chrig.Databases) {
 		{"writers", w.writers, []selection{{start, end, nil}, {start, late.Time.Truncate(time.Second), some}}},
 		{"node", w.node, []selection{
 			{start, end, node},
+			{start, end, values{"cluster": {cordon.Cluster}, "node": {cordon.Node}}},
 			{clobber.Time.Truncate(time.Millisecond), end, node},
 			{start, end, values{"cluster": {quoted}, "node": {late.Node}, "taint": {late.Taint.Key}}},
 		}},

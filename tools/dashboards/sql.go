@@ -7,6 +7,8 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/cog/variants"
 	"github.com/grafana/grafana-foundation-sdk/go/common"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+
+	"taintobserver/timeline"
 )
 
 const clickhousePlugin = "grafana-clickhouse-datasource"
@@ -21,6 +23,14 @@ const (
 	isCluster  = "cluster = decodeURLComponent('${cluster:percentencode}')"
 	isNode     = isCluster + " AND node = decodeURLComponent('${node:percentencode}')"
 )
+
+// A cordon is stored as a taint, and shown in its own words.
+const isCordon = "taint_key = '" + timeline.CordonKey + "'"
+
+// worded gives the cordon's word for a change of the cordon, and otherwise the given expression.
+func worded(otherwise string) string {
+	return "multiIf(NOT " + isCordon + ", " + otherwise + ", op = 'removed', 'uncordoned', 'cordoned')"
+}
 
 func quotable(column string) string { return "position(" + column + ", char(92)) = 0" }
 

@@ -1,7 +1,11 @@
 package main
 
 func writers() *board {
-	const changed = "$__timeFilter_ms(time) AND writer != '' AND step = 'written' AND " + inClusters + " AND " + inTaints
+	const (
+		written = "$__timeFilter_ms(time) AND writer != '' AND step = 'written' AND " + inClusters + " AND " + inTaints
+		// A cordon cannot undo a taint, so its guard is no risk.
+		changed = written + " AND NOT " + isCordon
+	)
 	return newBoard("writers", "Writers", "The programs that write taints, riskiest first.").
 		WithVariable(clickhouseVariable()).
 		WithVariable(clustersVariable()).
@@ -37,5 +41,12 @@ func writers() *board {
 			WHERE `+changed+`
 			GROUP BY taint, writer
 			ORDER BY count() DESC, taint, writer
+			LIMIT 500`)).
+		WithPanel(tablePanel("Who cordons", "Changes of spec.unschedulable. The node controller only mirrors them, with a taint.", fullWidth, `
+			SELECT writer, countIf(op = 'added') AS cordoned, countIf(op = 'removed') AS uncordoned, uniqExact(cluster, node) AS nodes
+			FROM taint_changes
+			WHERE `+written+` AND `+isCordon+`
+			GROUP BY writer
+			ORDER BY count() DESC, writer
 			LIMIT 500`))
 }

@@ -17,17 +17,20 @@ externalURL: ""
 cluster: default
 settle: 45s
 retention: 720h
+# How long a lost update alerts, even if the node is repaired at once. Keep it above Alertmanager's group_interval.
+minAlertTime: 2m
 # The configuration file's contents. A change is read without a restart.
 config: {}
 extraArgs: []
 extraEnv: []
 
 auth:
-  # Key `tokens`: the token file. Key `read-token`: one of its read tokens, for the ServiceMonitor.
+  # Key `tokens`: the token file, with the rights send, read and ack.
+  # Key `read-token`: one of its read tokens, for the ServiceMonitor.
   tokensSecret: taint-observer-tokens
   # Key `ca.crt`: the CAs whose client certificates are accepted.
   clientCASecret: ""
-  # With neither of those, anyone who reaches the Service can forge events and read findings.
+  # With neither of those, anyone who reaches the Service can forge events, and read and acknowledge findings.
   allowAnonymous: false
   # Serve /metrics, which names nodes and culprits, without a token.
   publicMetrics: false

@@ -94,7 +94,7 @@ func As(t testing.TB, user, dsn string) string {
 	}
 	u := parse(t, dsn)
 	if u.User = url.User(user); user != "default" {
-		u.User = url.UserPassword(user, password)
+		u.User = url.UserPassword(user, Password)
 	}
 	return u.String()
 }

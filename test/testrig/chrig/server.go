@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	password = "s3cret"
+	// Password is that of the users observer and grafana.
+	Password = "s3cret"
 	// databasePrefix begins the name of every test's database. The users' rights cover all such names.
 	databasePrefix = "test_"
 )
@@ -85,7 +86,7 @@ func startServer(t testing.TB, dir string) *server {
 	testrig.Check(t, os.Mkdir(filepath.Join(dir, "users.d"), 0o700))
 	for name, text := range map[string]string{
 		"config.xml":               fmt.Sprintf(serverConfig, dir),
-		"users.xml":                fmt.Sprintf(usersConfig, password, documentedGrants(t)),
+		"users.xml":                fmt.Sprintf(usersConfig, Password, documentedGrants(t)),
 		"users.d/grafana-user.xml": readForTests(t, "dashboards", "clickhouse", "grafana-user.xml"),
 	} {
 		testrig.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
@@ -96,7 +97,7 @@ func startServer(t testing.TB, dir string) *server {
 	_, httpPort, _ := net.SplitHostPort(s.http)
 	const stay = "SELECT sleep(3) FROM system.numbers SETTINGS max_block_size = 1 FORMAT Null"
 	var err error
-	s.daemon, err = testrig.StartDaemon(dir, []string{"TZ=UTC", "CLICKHOUSE_GRAFANA_PASSWORD=" + password}, engine,
+	s.daemon, err = testrig.StartDaemon(dir, []string{"TZ=UTC", "CLICKHOUSE_GRAFANA_PASSWORD=" + Password}, engine,
 		"--path="+filepath.Join(dir, "data"), "--config-file=config.xml", "--listen_host=127.0.0.1", "--tcp_port="+nativePort, "--http_port="+httpPort,
 		"--query=SYSTEM START LISTEN TCP; SYSTEM START LISTEN HTTP; "+stay)
 	testrig.Check(t, err)

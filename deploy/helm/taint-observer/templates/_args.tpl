@@ -7,6 +7,7 @@
 --cluster={{ .cluster }}
 --settle={{ .settle }}
 --retention={{ .retention }}
+{{ with .minAlertTime }}--min-alert-time={{ . }}{{ end }}
 {{ if .config }}--config=/etc/observer/config/config.yaml{{ end }}
 {{ if .ingestService.enabled }}--ingest-listen=:9741{{ end }}
 {{ if .auth.tokensSecret }}--token-file=/etc/observer/tokens/tokens{{ end }}
