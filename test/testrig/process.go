@@ -1,10 +1,13 @@
 package testrig
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -42,13 +45,27 @@ func WriteFile(t testing.TB, name, contents string) string {
 	return path
 }
 
+// The ports lie below those that the kernel hands out, which any connection could take before the server listens.
+const firstPort, ports = 10_000, 22_000
+
+// portOffset keeps test binaries apart, and portsTried keeps one from using a port twice.
+var (
+	portOffset = rand.Int32N(ports)
+	portsTried atomic.Int32
+)
+
 // FreeAddress returns a loopback address that nothing listened on a moment ago.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	Check(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
+	for tries := 1; ; tries++ {
+		address := fmt.Sprint("127.0.0.1:", firstPort+(portOffset+portsTried.Add(1))%ports)
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", address)
+		if err == nil || tries == 100 {
+			Check(t, err)
+			Check(t, listener.Close())
+			return address
+		}
+	}
 }
 
 // Process is a program that runs until the test ends.

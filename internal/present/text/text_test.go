@@ -71,7 +71,7 @@ func TestColourAndThePodsOfOneGap(t *testing.T) {
 	if err := text.Report(&out, judge(t, c).Report, text.Options{Style: text.Style{Colour: true, Width: 200}}); err != nil {
 		t.Fatal(err)
 	}
-	if got := out.String(); strings.Count(got, "\x1b[1;33mWARNING") != 1 || !strings.Contains(got, "7 pods were bound before") || !strings.Contains(got, "and 2 more") {
+	if got := out.String(); strings.Count(got, "\x1b[1;33mWARNING") != 1 || !strings.Contains(got, "7 pods were scheduled before") || !strings.Contains(got, "and 2 more") {
 		t.Errorf("got\n%s", got)
 	}
 }
