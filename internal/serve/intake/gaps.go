@@ -37,7 +37,9 @@ func (in *Intake) NoteLoss(cluster, reason string) {
 	defer in.mu.Unlock()
 	p := in.clusters[cluster]
 	p.Loss = p.Loss.Plus(store.Loss{Gaps: 1, Noticed: in.opts.Now(), Reason: reason})
-	in.set(cluster, p, false)
+	if in.set(cluster, p); !in.opts.Shared {
+		in.unstored[cluster] = true
+	}
 }
 
 // GapEverywhere records that the events of any cluster may be missing between two log times.

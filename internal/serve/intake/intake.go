@@ -53,7 +53,7 @@ type Intake struct {
 
 	mu       sync.Mutex
 	clusters map[string]Progress
-	// changed holds the clusters that TakeChanged has yet to return, and unstored those whose progress an embedded store lacks.
+	// changed holds the clusters that TakeChanged has yet to return, and unstored those with a loss that an embedded store lacks.
 	changed, unstored map[string]bool
 	problems          []ingest.Problem
 	turnedAway        TurnedAway
@@ -86,8 +86,6 @@ func New(opts Options) *Intake {
 type delivery struct {
 	sender store.Sender
 	ingest.Batch
-	// flush asks for the progress to be stored even with no facts.
-	flush bool
 }
 
 // Accept returns once a sender's batch is durable.
@@ -121,10 +119,9 @@ func batchOf(facts []*timeline.Fact) ingest.Batch {
 	return batch
 }
 
-// Flush stores the progress of the batches that held no fact. Those are not worth a sync of the disk each,
-// and if a crash loses their progress, the next gap only begins a moment early.
+// Flush stores the losses that were noted since the last batch.
 func (in *Intake) Flush(ctx context.Context) error {
-	return in.direct.Write(ctx, &delivery{flush: true})
+	return in.direct.Write(ctx, &delivery{})
 }
 
 func (in *Intake) write(ctx context.Context, writer *joint.Writer[*delivery], d *delivery) error {
@@ -147,7 +144,7 @@ func (in *Intake) commit(ctx context.Context, to Appender, group []*delivery) er
 	}
 	// An embedded store takes the progress with the facts, so that a crash cannot part them.
 	var stored map[string]bool
-	if !in.opts.Shared && (len(batch.Facts) > 0 || slices.ContainsFunc(group, func(d *delivery) bool { return d.flush })) {
+	if !in.opts.Shared {
 		after := in.progressAfter(group, batch.Facts, now)
 		stored, in.unstored = in.unstored, map[string]bool{}
 		batch.Reports = in.clusterReports(after, stored, now)
@@ -166,7 +163,7 @@ func (in *Intake) commit(ctx context.Context, to Appender, group []*delivery) er
 		return err
 	}
 	for name, p := range in.progressAfter(group, batch.Facts, in.opts.Now()) {
-		in.set(name, p, stored != nil)
+		in.set(name, p)
 	}
 	for _, d := range group {
 		in.problems = append(in.problems, d.Problems...)
@@ -208,12 +205,7 @@ func (in *Intake) progressAfter(group []*delivery, facts []*timeline.Fact, now t
 	return after
 }
 
-func (in *Intake) set(cluster string, p Progress, stored bool) {
-	in.clusters[cluster], in.changed[cluster] = p, true
-	if !stored && !in.opts.Shared {
-		in.unstored[cluster] = true
-	}
-}
+func (in *Intake) set(cluster string, p Progress) { in.clusters[cluster], in.changed[cluster] = p, true }
 
 // Problems returns the last few records that could not be read.
 func (in *Intake) Problems() []ingest.Problem {

@@ -91,7 +91,7 @@ func (in *Intake) Resume(reports []store.Replica) {
 		for i := range p.Senders {
 			p.Senders[i].Resumed = in.started
 		}
-		in.set(name, p.Plus(in.clusters[name]), true)
+		in.set(name, p.Plus(in.clusters[name]))
 	}
 	in.oldestHeard = time.Time{}
 }
