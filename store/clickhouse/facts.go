@@ -3,10 +3,10 @@ package clickhouse
 import (
 	"context"
 	"encoding/binary"
-	"encoding/json"
 	"slices"
 	"time"
 
+	"taintobserver/internal/storedjson"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -106,7 +106,7 @@ func (s *Store) keepRichest(ctx context.Context, facts []*timeline.Fact, rows []
 		match := s.unexpired().and("cluster IN ? AND time >= ? AND time <= ? AND id IN ?", clusters, first, last, ids)
 		err := each(ctx, s, factsTable, `SELECT id, live, body FROM store_facts`+match.where(), match.params, func(row factRow) error {
 			stored := copyOf{body: row.Body, live: row.Live > 0}
-			if json.Unmarshal([]byte(row.Body), &stored.fact) == nil {
+			if storedjson.Unmarshal([]byte(row.Body), &stored.fact) == nil {
 				offer(row.ID, stored)
 			}
 			return nil
@@ -166,7 +166,7 @@ func (s *Store) Facts(ctx context.Context, query store.FactQuery, visit func(sto
 		match := match.and("node IN ?", nodes)
 		err := each(ctx, s, factsTable, `SELECT live, arrived, body FROM store_facts FINAL`+match.where(), match.params, func(row factRow) error {
 			fact := store.Fact{Arrived: row.Arrived.UTC(), Backfilled: row.Live == 0}
-			if err := json.Unmarshal([]byte(row.Body), &fact.Fact); err != nil {
+			if err := storedjson.Unmarshal([]byte(row.Body), &fact.Fact); err != nil {
 				return s.failed("decode a row of", factsTable, err)
 			}
 			return visit(fact)

@@ -3,12 +3,12 @@ package clickhouse
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"taintobserver/detect"
+	"taintobserver/internal/storedjson"
 	"taintobserver/store"
 )
 
@@ -125,9 +125,9 @@ func (row findingRow) decode() (store.Finding, error) {
 	if row.PagedAt != nil {
 		f.PagedAt = row.PagedAt.UTC()
 	}
-	err := json.Unmarshal([]byte(row.Body), &f.Finding)
+	err := storedjson.Unmarshal([]byte(row.Body), &f.Finding)
 	if err == nil && row.Cited != "" {
-		err = json.Unmarshal([]byte(row.Cited), &f.Cited)
+		err = storedjson.Unmarshal([]byte(row.Cited), &f.Cited)
 	}
 	return f, err
 }

@@ -12,6 +12,8 @@ import (
 
 	ch "github.com/ClickHouse/clickhouse-go/v2"
 	"github.com/ClickHouse/clickhouse-go/v2/lib/driver"
+
+	"taintobserver/internal/storedjson"
 )
 
 type table string
@@ -103,7 +105,7 @@ func eachBody[Record any](ctx context.Context, s *Store, from table, query strin
 		Body string `ch:"body"`
 	}) error {
 		var record Record
-		if err := json.Unmarshal([]byte(row.Body), &record); err != nil {
+		if err := storedjson.Unmarshal([]byte(row.Body), &record); err != nil {
 			return s.failed("decode a row of", from, err)
 		}
 		return visit(record)

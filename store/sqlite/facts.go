@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"taintobserver/internal/storedjson"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -107,7 +108,7 @@ func removePoorer(ctx context.Context, tx *sql.Tx, f *timeline.Fact, key []any) 
 	err = tx.QueryRowContext(ctx, `SELECT seq, backfilled, body FROM facts WHERE cluster = ? AND node = ? AND completed = ? AND id = ?`, key...).
 		Scan(&seq, &backfilled, &body)
 	var stored timeline.Fact
-	if err != nil || json.Unmarshal(body, &stored) == nil && stored.Richness() >= f.Richness() {
+	if err != nil || storedjson.Unmarshal(body, &stored) == nil && stored.Richness() >= f.Richness() {
 		return false, false, err
 	}
 	_, err = tx.ExecContext(ctx, `DELETE FROM facts WHERE seq = ?`, seq)

@@ -6,6 +6,8 @@ import (
 	"database/sql"
 	"encoding/json"
 	"time"
+
+	"taintobserver/internal/storedjson"
 )
 
 // A generation of parts ends at whichever of these comes first.
@@ -87,5 +89,5 @@ func (r *partReader[T]) value() (*T, error) {
 		r.decoded = map[int64]*T{}
 	}
 	r.decoded[r.id] = new(T)
-	return r.decoded[r.id], json.Unmarshal(r.body, r.decoded[r.id])
+	return r.decoded[r.id], storedjson.Unmarshal(r.body, r.decoded[r.id])
 }

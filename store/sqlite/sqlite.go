@@ -4,7 +4,6 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,6 +16,7 @@ import (
 	codes "modernc.org/sqlite/lib"
 
 	"taintobserver/internal/sqlitefile"
+	"taintobserver/internal/storedjson"
 	"taintobserver/store"
 )
 
@@ -229,7 +229,7 @@ func (c jsonColumn) Scan(column any) error {
 	case nil:
 		return nil
 	case []byte:
-		return json.Unmarshal(data, c.into)
+		return storedjson.Unmarshal(data, c.into)
 	}
 	return fmt.Errorf("want JSON in a blob, found %T", column)
 }

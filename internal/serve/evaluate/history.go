@@ -31,6 +31,10 @@ type node struct {
 	thawed span
 	// lostUnjudged means that the store has evicted facts before they were judged.
 	lostUnjudged bool
+
+	// known holds the stored findings that can still change.
+	known  []store.Finding
+	result *result
 }
 
 // readFrom goes back past the horizon if facts have come for that time, as in a backfill.

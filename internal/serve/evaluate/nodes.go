@@ -4,8 +4,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"taintobserver/detect"
 	"taintobserver/internal/serve/internal/times"
@@ -17,7 +20,8 @@ const (
 	// A chunk of nodes costs a few calls to the store. Those to a shared store are slow,
 	// while a save to the embedded one should be short, since appends wait for it.
 	maxNodesPerQuery    = 500
-	maxNodesPerEmbedded = 32
+	maxNodesPerEmbedded = 64
+	nodesPerCore        = 8
 	maxFactsPerChunk    = 8000
 	// maxFactsKept bounds what stays in memory between learning and judging.
 	maxFactsKept = 12_000
@@ -108,16 +112,10 @@ func (j *Judge) learn(ctx context.Context, names []string, visit func(part []str
 		if err != nil {
 			return err
 		}
-		for _, n := range nodes {
-			for _, f := range n.facts {
-				if f.Kind != timeline.KindWrite && f.Kind != timeline.KindRead && f.Kind != timeline.KindSnapshot {
-					j.context.Observe(f)
-				}
-			}
-			j.context.Learn(n.record.Name, j.withBreaks(n.facts))
+		if err = j.sideBySide(nodes, j.teach); err == nil {
+			visit(part, nodes, len(names) == 0)
 		}
-		visit(part, nodes, len(names) == 0)
-		return nil
+		return err
 	})
 	for len(names) > 0 {
 		part := names[:j.chunk(names, most)]
@@ -129,20 +127,38 @@ func (j *Judge) learn(ctx context.Context, names []string, visit func(part []str
 	return nil
 }
 
+func (j *Judge) teach(nodes []*node) error {
+	for _, n := range nodes {
+		for _, f := range n.facts {
+			if f.Kind != timeline.KindWrite && f.Kind != timeline.KindRead && f.Kind != timeline.KindSnapshot {
+				j.context.Observe(f)
+			}
+		}
+		j.context.Learn(n.record.Name, j.withBreaks(n.facts))
+	}
+	return nil
+}
+
 // loadNodes reads the nodes' records, and the facts that are to be judged.
 func (j *Judge) loadNodes(ctx context.Context, names []string) ([]*node, error) {
 	nodes := make([]*node, len(names))
-	byName := make(map[string]*node, len(names))
 	for i, name := range names {
 		nodes[i] = &node{nodeState: j.nodes[name], record: store.Node{Cluster: j.record.Name, Name: name}}
-		byName[name] = nodes[i]
 	}
-	err := j.Store.Nodes(ctx, store.NodeQuery{Cluster: j.record.Name, Names: names}, func(record store.Node) error {
+	return nodes, j.sideBySide(nodes, func(part []*node) error { return j.read(ctx, part) })
+}
+
+func (j *Judge) read(ctx context.Context, nodes []*node) error {
+	byName := make(map[string]*node, len(nodes))
+	for _, n := range nodes {
+		byName[n.record.Name] = n
+	}
+	err := j.Store.Nodes(ctx, store.NodeQuery{Cluster: j.record.Name, Names: slices.Collect(maps.Keys(byName))}, func(record store.Node) error {
 		byName[record.Name].record, byName[record.Name].before = record, record
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("read node records: %w", err)
+		return fmt.Errorf("read node records: %w", err)
 	}
 	for after, names := range byHorizon(nodes) {
 		err := j.Store.Facts(ctx, store.FactQuery{Cluster: j.record.Name, Nodes: names, After: after}, func(f store.Fact) error {
@@ -150,13 +166,26 @@ func (j *Judge) loadNodes(ctx context.Context, names []string) ([]*node, error) 
 			return nil
 		})
 		if err != nil {
-			return nil, fmt.Errorf("read facts: %w", err)
+			return fmt.Errorf("read facts: %w", err)
 		}
 	}
 	for _, n := range nodes {
 		n.assemble(j.record.Watermark, !j.Shared)
 	}
-	return nodes, nil
+	return nil
+}
+
+// sideBySide spreads the work on many nodes over the cores. A shared store gets them in one piece, since each call to it is slow.
+func (j *Judge) sideBySide(nodes []*node, work func(part []*node) error) error {
+	if j.Shared || len(nodes) <= nodesPerCore {
+		return work(nodes)
+	}
+	var parts errgroup.Group
+	parts.SetLimit(runtime.GOMAXPROCS(0))
+	for part := range slices.Chunk(nodes, nodesPerCore) {
+		parts.Go(func() error { return j.recovering(func() error { return work(part) }) })
+	}
+	return parts.Wait()
 }
 
 // byHorizon groups the names of nodes by the log time after which they are read.
@@ -201,21 +230,26 @@ func (j *Judge) loadFindings(ctx context.Context, nodes []*node) (map[string][]s
 
 // decide judges loaded nodes, and stores what came of it. Nothing in memory changes unless that succeeds.
 func (j *Judge) decide(ctx context.Context, nodes []*node, asOf time.Time) error {
-	known, err := j.loadFindings(ctx, nodes)
+	err := j.sideBySide(nodes, func(part []*node) error {
+		known, err := j.loadFindings(ctx, part)
+		if err != nil {
+			return err
+		}
+		for _, n := range part {
+			n.known = known[n.record.Name]
+			n.result = j.judgeNode(n, asOf)
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
 	var verdicts store.Verdicts
-	results := make([]*result, len(nodes))
-	for i, n := range nodes {
-		// Another replica, whose watermark is ahead, has judged this node.
-		if n.record.Judged.After(j.record.Watermark) {
-			results[i] = &result{record: n.before, after: *n.nodeState}
-			results[i].after.next, results[i].after.due = n.record.Judged, time.Time{}
-		} else if results[i] = j.judgeNode(n, known[n.record.Name], asOf); results[i].changed {
-			verdicts.Findings = append(verdicts.Findings, results[i].findings...)
-			verdicts.Timelines = append(verdicts.Timelines, results[i].timeline...)
-			verdicts.Nodes = append(verdicts.Nodes, results[i].record)
+	for _, n := range nodes {
+		if r := n.result; r.changed {
+			verdicts.Findings = append(verdicts.Findings, r.findings...)
+			verdicts.Timelines = append(verdicts.Timelines, r.timeline...)
+			verdicts.Nodes = append(verdicts.Nodes, r.record)
 		}
 	}
 	if len(verdicts.Nodes) > 0 {
@@ -223,9 +257,9 @@ func (j *Judge) decide(ctx context.Context, nodes []*node, asOf time.Time) error
 			return fmt.Errorf("save verdicts: %w", err)
 		}
 	}
-	for i, n := range nodes {
-		j.apply(n, results[i])
-		logFindings(j.Log, known[n.record.Name], results[i].findings)
+	for _, n := range nodes {
+		j.apply(n, n.result)
+		logFindings(j.Log, n.known, n.result.findings)
 	}
 	return nil
 }

@@ -33,7 +33,13 @@ type result struct {
 	lastWrite, lastBlindWrite time.Time
 }
 
-func (j *Judge) judgeNode(n *node, known []store.Finding, asOf time.Time) *result {
+func (j *Judge) judgeNode(n *node, asOf time.Time) *result {
+	// Another replica, whose watermark is ahead, has judged this node.
+	if n.record.Judged.After(j.record.Watermark) {
+		r := &result{record: n.before, after: *n.nodeState}
+		r.after.next, r.after.due = n.record.Judged, time.Time{}
+		return r
+	}
 	watermark, contextRevision, now := j.record.Watermark, j.context.Revision(), j.Now()
 	// Facts may have come since the changes were read.
 	for _, f := range n.stored {
@@ -49,12 +55,12 @@ func (j *Judge) judgeNode(n *node, known []store.Finding, asOf time.Time) *resul
 	maps.Copy(alerts, n.record.Alerts)
 	upgraded := n.before.Revision != 0 && n.before.Revision.RulesVersion() < detect.RulesVersion
 	if upgraded {
-		j.muteOldFaults(n, known, alerts)
+		j.muteOldFaults(n, alerts)
 	}
 	revision := j.revision(len(n.stored))
 	all, changed := (&reconciler{
 		node: n, config: j.config, acks: j.facts.acks, alerts: alerts, watermark: watermark, now: now, revision: revision, settled: settled,
-	}).reconcile(known, verdict.Findings)
+	}).reconcile(n.known, verdict.Findings)
 	n.record.Alerts = alerts.Settle(all, sync.OnceValue(func() repair.Repair { return j.plan(verdict, all) }), now)
 
 	r := &result{findings: changed, after: nodeState{
@@ -108,9 +114,9 @@ func (r *result) noteWrites(stored []store.Fact, watermark time.Time) {
 }
 
 // muteOldFaults keeps an upgrade from paging for what the older rules had already seen, and had not paged for.
-func (j *Judge) muteOldFaults(n *node, known []store.Finding, alerts alerting.Node) {
+func (j *Judge) muteOldFaults(n *node, alerts alerting.Node) {
 	paged := map[string]bool{}
-	for _, f := range known {
+	for _, f := range n.known {
 		paged[f.ID] = !f.PagedAt.IsZero()
 	}
 	for _, f := range j.context.Judge(n.facts, times.Later(j.resumedAt, n.before.Judged)).Findings {

@@ -205,7 +205,9 @@ func (in *Intake) progressAfter(group []*delivery, facts []*timeline.Fact, now t
 	return after
 }
 
-func (in *Intake) set(cluster string, p Progress) { in.clusters[cluster], in.changed[cluster] = p, true }
+func (in *Intake) set(cluster string, p Progress) {
+	in.clusters[cluster], in.changed[cluster] = p, true
+}
 
 // Problems returns the last few records that could not be read.
 func (in *Intake) Problems() []ingest.Problem {

@@ -2,7 +2,6 @@ package spool
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/klauspost/compress/s2"
 
+	"taintobserver/internal/storedjson"
 	"taintobserver/store"
 	"taintobserver/timeline"
 )
@@ -129,7 +129,7 @@ func unpack(packed []byte) ([]*timeline.Fact, error) {
 		return nil, err
 	}
 	var facts []*timeline.Fact
-	if err := json.Unmarshal(text, &facts); err != nil {
+	if err := storedjson.Unmarshal(text, &facts); err != nil {
 		return nil, err
 	}
 	if slices.Contains(facts, nil) {

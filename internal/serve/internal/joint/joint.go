@@ -7,12 +7,18 @@ import (
 	"time"
 )
 
+// After a quick write for several writers, the next one waits for more to join it.
+// A fast disk would otherwise get a sync for nearly every item.
+const quickWrite, gathering = 3 * time.Millisecond, 10 * time.Millisecond
+
 // Writer is safe for concurrent use.
 type Writer[T any] struct {
 	write   func(ctx context.Context, items []T) error
 	timeout time.Duration
-	// turn is held by the goroutine that writes.
-	turn  chan struct{}
+	// turn is held by the goroutine that writes, and guards notBefore.
+	turn      chan struct{}
+	notBefore time.Time
+
 	mu    sync.Mutex
 	queue []*waiter[T]
 }
@@ -46,6 +52,7 @@ func (w *Writer[T]) Write(ctx context.Context, item T) error {
 }
 
 func (w *Writer[T]) writeQueue(ctx context.Context) {
+	time.Sleep(time.Until(w.notBefore))
 	w.mu.Lock()
 	group := w.queue
 	w.queue = nil
@@ -57,7 +64,11 @@ func (w *Writer[T]) writeQueue(ctx context.Context) {
 	for i, member := range group {
 		items[i] = member.item
 	}
+	began := time.Now()
 	err := w.write(ctx, items)
+	if len(group) > 1 && time.Since(began) < quickWrite {
+		w.notBefore = time.Now().Add(gathering)
+	}
 	for i, member := range group {
 		if err == nil || len(group) == 1 || ctx.Err() != nil {
 			member.done <- err
