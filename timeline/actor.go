@@ -40,7 +40,7 @@ func (a *Actor) Writer() Writer {
 	}
 	program, rest, _ := strings.Cut(a.UserAgent, " ")
 	// Every controller of Cluster API is a binary called manager, and names itself in the second word.
-	if strings.Contains(rest, ") cluster.x-k8s.io/") && rest[0] != '(' {
+	if rest != "" && rest[0] != '(' && strings.Contains(rest, ") cluster.x-k8s.io/") {
 		program, _, _ = strings.Cut(rest, " ")
 	}
 	program, _, _ = strings.Cut(program, "/")
