@@ -40,7 +40,7 @@ func Example() {
 }
 
 func ExampleParseConfig() {
-	_, err := detect.ParseConfig([]byte("taints:\n  - key: example.com/setup\n    clas: bootstrap\n"))
+	_, err := detect.ParseConfig([]byte("taints:\n  - key: example.com/setup\n    size: large\n"))
 	fmt.Println(err)
-	// Output: line 3: unknown field "clas"
+	// Output: line 3: unknown field "size"
 }

@@ -100,7 +100,7 @@ func (s *Source) Read(ctx context.Context, opts Options, sink ingest.Sink) ([]Fa
 // slice cuts a range at whole seconds, which every provider can spell.
 func slice(from, to time.Time) []cursor {
 	from, to = from.UTC().Truncate(time.Second), to.UTC().Truncate(time.Second).Add(time.Second)
-	count := time.Duration(max(1, min(mostSlices, to.Sub(from)/shortestSlice)))
+	count := max(1, min(mostSlices, to.Sub(from)/shortestSlice))
 	step := (to.Sub(from) / count).Truncate(time.Second)
 	cursors := make([]cursor, count)
 	for i := range count {
