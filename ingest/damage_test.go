@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -135,6 +136,17 @@ func TestOtherProgramsLinesAreSkipped(t *testing.T) {
 	r.want(t, 3, 0, story...)
 	if r.counts.Skipped != 6 {
 		t.Errorf("skipped %d, want 6", r.counts.Skipped)
+	}
+}
+
+func TestAnEventWithNoTimeIsALossOnlyIfItMatters(t *testing.T) {
+	patch, middle, duplicate := storyLines(t)
+	for replicas, unreadable := range map[int]int64{3: 0, 0: 1} {
+		scale := fmt.Sprintf(`{"auditID":"s","stage":"ResponseComplete","verb":"patch","responseStatus":{"code":200},"requestObject":{"spec":{"replicas":%d}},`+
+			`"objectRef":{"apiGroup":"apps","resource":"deployments","subresource":"scale","namespace":"ns","name":"web"}}`+"\n", replicas)
+		if r := read(t, []byte(patch+scale+middle+duplicate)); r.counts.Unreadable != unreadable {
+			t.Errorf("scaled to %d: %d unreadable records, want %d", replicas, r.counts.Unreadable, unreadable)
+		}
 	}
 }
 

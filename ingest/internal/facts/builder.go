@@ -56,9 +56,6 @@ func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) (
 	if build == nil || e.Stage == audit.StageStarted || isDryRun(e) {
 		return out, nil
 	}
-	if e.Completed.IsZero() {
-		return out, errNoTime
-	}
 	if e.Truncated {
 		e.Request, e.Response = audit.Body{}, audit.Body{}
 	}
@@ -68,8 +65,11 @@ func (b *Builder) Append(out []*timeline.Fact, e *audit.Event, cluster string) (
 	}
 	b.event, b.cluster, b.out = e, cluster, out
 	build(b)
-	out, b.event, b.out = b.out, nil, nil
-	return out, nil
+	more := b.out
+	if b.event, b.out = nil, nil; e.Completed.IsZero() && len(more) > len(out) {
+		return out, errNoTime
+	}
+	return more, nil
 }
 
 func builderFor(e *audit.Event) func(*Builder) {
