@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"taintobserver/ingest/internal/decode"
@@ -87,19 +89,31 @@ func (l *ClusterLog) settle() {
 	for _, gap := range l.leases.Gaps() {
 		l.Shared, l.leaseGaps[gap] = append(l.Shared, gap), true
 	}
-	l.Shared = timeline.Distinct(l.Shared)
-	total := 0
-	for node, records := range l.nodes {
-		l.nodes[node] = l.distinctRecords(node, records)
-		total += len(l.nodes[node])
-	}
-	// One block holds them all, without the room that each list had left to grow.
-	block := make([]packed.Record, 0, total)
-	for node, records := range l.nodes {
-		block = append(block, records...)
-		l.nodes[node] = slices.Clip(block[len(block)-len(records):])
-	}
+	var sorting sync.WaitGroup
+	sorting.Go(func() { l.Shared = timeline.Distinct(l.Shared) })
+	l.settleNodes()
+	sorting.Wait()
 	l.store.Trim()
+}
+
+// settleNodes drops each node's repeats, on every core.
+func (l *ClusterLog) settleNodes() {
+	names := slices.Collect(maps.Keys(l.nodes))
+	lists, cores := make([][]packed.Record, len(names)), runtime.GOMAXPROCS(0)
+	var workers sync.WaitGroup
+	for core := range cores {
+		workers.Go(func() {
+			for i := core; i < len(names); i += cores {
+				lists[i] = l.distinctRecords(names[i], l.nodes[names[i]])
+			}
+		})
+	}
+	workers.Wait()
+	// One block holds them all, without the room that each list had left to grow.
+	block := slices.Concat(lists...)
+	for i, name := range names {
+		l.nodes[name], block = slices.Clip(block[:len(lists[i])]), block[len(lists[i]):]
+	}
 }
 
 func (l *ClusterLog) settleEnd() {

@@ -12,7 +12,7 @@ import (
 // Between collections the heap may grow by minHeadroom bytes or by minPercent, whichever is more.
 // As the process nears softLimit, it collects sooner and gives freed pages back. The limit rises with what is alive.
 const (
-	minHeadroom = 80 << 20
+	minHeadroom = 40 << 20
 	minPercent  = 50
 	softLimit   = 200 << 20
 	// overhead allows for the runtime's own memory.
