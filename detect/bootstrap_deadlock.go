@@ -147,7 +147,7 @@ func (j *judge) reportDeadlock(gate, held stay, b blockage, at time.Time) *Findi
 	f.Deadlock = &Deadlock{Gate: gate.taint, Toleration: tolerationFor(blocker)}
 	f.Deadlock.AlsoBlocked, f.Deadlock.AlsoBlockedCount = j.keptOff(blocker, w)
 	f.Deadlock.Chain, f.Deadlock.Cycle = j.chain(gate.taint, blocker, b, at)
-	f.Summary = fmt.Sprintf("%s %s does not tolerate %s, so it cannot run, and %s is never lifted.", w.Kind, f.Workload, blocker.ID(), gate.taint.ID())
+	f.Summary = fmt.Sprintf("%s %s does not tolerate %s, so it cannot run, and %s is never removed.", w.Kind, f.Workload, blocker.ID(), gate.taint.ID())
 	f.Why = "It cannot run on this node."
 	if b.program.Scope == scopeCluster {
 		f.Why = "Every node that it selects has a taint that it does not tolerate."
@@ -206,7 +206,7 @@ func (j *judge) supersede(f *Finding, stays ...stay) {
 func (j *judge) chain(gate, blocker timeline.Taint, b blockage, at time.Time) (links []Link, cycle bool) {
 	links = []Link{
 		{blocker.ID().String(), "is not tolerated by"},
-		{workloadName(b.spec.Workload), "which therefore cannot run, so nothing lifts"},
+		{workloadName(b.spec.Workload), "which therefore cannot run, so nothing removes"},
 	}
 	if blocker.ID() == gate.ID() {
 		return links, true
@@ -215,14 +215,14 @@ func (j *judge) chain(gate, blocker timeline.Taint, b blockage, at time.Time) (l
 	if e != nil && e.WaitsFor != "" && matches(e.WaitsFor, gate.Key) {
 		return append(links,
 			Link{gate.ID().String(), "and until then " + cmp.Or(e.WaitReason, "the node is not ready") + ", which holds up"},
-			Link{cmp.Or(e.removerName(), "its remover"), "which therefore never lifts"}), true
+			Link{cmp.Or(e.removerName(), "its remover"), "which therefore never removes"}), true
 	}
 	if e != nil {
 		for _, alternatives := range [][]program{e.Removers, e.Needs} {
 			if other := j.blocked(alternatives, at); other.blockers.Has(gate.ID()) {
 				return append(links,
 					Link{gate.ID().String(), "which is not tolerated by"},
-					Link{workloadName(other.spec.Workload), other.program.Name + ", which therefore cannot run, so nothing lifts"}), true
+					Link{workloadName(other.spec.Workload), other.program.Name + ", which therefore cannot run, so nothing removes"}), true
 			}
 		}
 	}

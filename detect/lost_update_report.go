@@ -258,7 +258,7 @@ func lossWhy(m *move, l loss) string {
 	case CarriedUncordon:
 		return "Its patch was about other fields, and also held unschedulable: false, with no resourceVersion."
 	case ForeignUncordon:
-		return "A cordon does not say who set it, so a program that uncordons when it has finished also lifts a person's cordon."
+		return "A cordon does not say who set it, so a program that uncordons when it has finished also undoes a person's cordon."
 	case ApplyWithoutSpec:
 		return "Its apply had no spec, under the same field manager that had set the taints, so the apiserver removed them."
 	case LiteralList:

@@ -158,7 +158,7 @@ func (o orphan) reAdded() bool {
 	f.citeMove(finished)
 	f.Summary = fmt.Sprintf("%s put %s back %s after %s had removed it, and it was not removed again.",
 		o.on.who(), id, between(finished.Time, o.on.Time), finished.who())
-	f.explain(phrase.Capital(f.Remover) + " lifts this taint once, and had finished with the node.")
+	f.explain(phrase.Capital(f.Remover) + " removes this taint once, and had finished with the node.")
 	f.Fix = "Make " + o.on.who() + " add startup taints only when it creates the node."
 	if clobber != nil {
 		f.CausedBy = clobber.ID

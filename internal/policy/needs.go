@@ -111,7 +111,7 @@ var needs = []need{
 		below:   []shortfall{{audit.LevelMetadata, "", "some lost updates get medium confidence, not high"}},
 	},
 	{
-		name: "pod bindings", why: "Which node a pod was bound to.",
+		name: "pod bindings", why: "Which node a pod was scheduled on.",
 		rule:    ruleFor(audit.LevelRequest, []string{"create"}, "", "pods/binding", "bindings"),
 		senders: []sender{scheduler},
 		below:   []shortfall{{audit.LevelRequest, detect.NeedsBindings, "harmed pods are not listed either"}},
@@ -141,7 +141,7 @@ var needs = []need{
 		below:   []shortfall{{audit.LevelMetadata, detect.NeedsPodDeletions, "evicted pods are not listed as harm"}},
 	},
 	{
-		name: "workloads", why: "Where the programs that lift taints may run. Pod templates hold environment values too.",
+		name: "workloads", why: "Where the programs that remove taints may run. Pod templates hold environment values too.",
 		rule:    ruleFor(audit.LevelRequestResponse, writeVerbs[:4], "apps", "daemonsets", "deployments"),
 		senders: []sender{anyController, anyPerson},
 		below: []shortfall{

@@ -203,7 +203,7 @@ func lossRows(findings []*detect.Finding) [][]cell {
 func (p *printer) aftermath(orphans []*detect.Finding) {
 	for _, group := range groupBy(orphans, func(f *detect.Finding) string { return f.Taint.ID().String() }) {
 		first := group[0]
-		p.section("Stuck", fmt.Sprintf("%s behind the orphaned taint %s (%s), since %s had already lifted it and does so only once.",
+		p.section("Stuck", fmt.Sprintf("%s behind the orphaned taint %s (%s), since %s had already removed it and does so only once.",
 			phrase.Count(len(distinct(group, nodeOf)), "node"), first.Taint.ID(), phrase.List(distinct(group, func(f *detect.Finding) string { return f.ID }), 1), first.Remover))
 		if !slices.ContainsFunc(group, func(f *detect.Finding) bool { return f.ResolvedAt == nil }) {
 			p.section("", "It has since been cleared.")
