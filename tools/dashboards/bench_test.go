@@ -28,14 +28,14 @@ const benchNode = `concat('cluster-', toString(n % 1000)) AS cluster_name,
 	now() + INTERVAL 1 DAY AS expiry`
 
 var benchRows = []string{
-	// Five gates are set and lifted in a node's first minutes, and five other taints later. One row in a hundred is retracted.
+	// Five startup taints come and go in a node's first minutes, and later four other taints and a cordon. One row in a hundred is retracted.
 	`INSERT INTO store_taint_changes (cluster, node, time, id, revision, retracted, expires, op, step, taint_key, taint_effect,
 		writer, user, user_agent, mechanism, guard, audit_id, resource_version, node_uid, node_age)
 	WITH {first:UInt64} + intDiv(number, 20) AS n, number % 20 AS i, ` + benchNode + `,
 		multiIf(i < 5, i, i < 10, 20 + cityHash64(n, i) % 200, 600 * i) AS age,
 		if(i < 10, i % 5, 5 + cityHash64(n, intDiv(i, 2)) % 45) AS k, concat('writer-', toString((k + i % 2) % 40)) AS who
 	SELECT cluster_name, node_name, born + age, cityHash64(n, i), 1, 0, expiry, if(i < 5 OR i >= 10 AND i % 2 = 0, 'added', 'removed'), 'written',
-		concat('example.com/taint-', toString(k)), 'NoSchedule', who, concat('system:serviceaccount:kube-system:', who), concat(who, '/v1.0.0'),
+		if(i < 18, concat('example.com/taint-', toString(k)), 'spec.unschedulable'), 'NoSchedule', who, concat('system:serviceaccount:kube-system:', who), concat(who, '/v1.0.0'),
 		'merge-patch', ['none', 'resourceVersion', 'test'][1 + k % 3], toString(generateUUIDv4()), n * 20 + i, hex(sipHash128(n)), age
 	FROM numbers({nodes:UInt64} * 20)`,
 
