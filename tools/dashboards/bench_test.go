@@ -12,6 +12,7 @@ import (
 	store "taintobserver/store/clickhouse"
 	"taintobserver/test/testrig"
 	"taintobserver/test/testrig/chrig"
+	"taintobserver/timeline"
 )
 
 // The fleet of the benchmark: 510,000 nodes in 1,000 clusters over 30 days, with 20 taint changes each.
@@ -35,7 +36,7 @@ var benchRows = []string{
 		multiIf(i < 5, i, i < 10, 20 + cityHash64(n, i) % 200, 600 * i) AS age,
 		if(i < 10, i % 5, 5 + cityHash64(n, intDiv(i, 2)) % 45) AS k, concat('writer-', toString((k + i % 2) % 40)) AS who
 	SELECT cluster_name, node_name, born + age, cityHash64(n, i), 1, 0, expiry, if(i < 5 OR i >= 10 AND i % 2 = 0, 'added', 'removed'), 'written',
-		if(i < 18, concat('example.com/taint-', toString(k)), 'spec.unschedulable'), 'NoSchedule', who, concat('system:serviceaccount:kube-system:', who), concat(who, '/v1.0.0'),
+		if(i < 18, concat('example.com/taint-', toString(k)), '` + timeline.CordonKey + `'), 'NoSchedule', who, concat('system:serviceaccount:kube-system:', who), concat(who, '/v1.0.0'),
 		'merge-patch', ['none', 'resourceVersion', 'test'][1 + k % 3], toString(generateUUIDv4()), n * 20 + i, hex(sipHash128(n)), age
 	FROM numbers({nodes:UInt64} * 20)`,
 
