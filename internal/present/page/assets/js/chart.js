@@ -11,7 +11,7 @@ function chart(model) {
   const surface = html("div.surface", {
     id: "chart", tabindex: 0, role: "application", "aria-roledescription": "timeline", "aria-label": `Taints of ${model.node}`, "aria-describedby": "chart-keys",
   }, picture, tip);
-  let scale, range, marks = [], pinned = null, frameRequest = 0, saveTimer = 0;
+  let scale, range, marks = [], pinned = null, drawnWidth = 0, frameRequest = 0, saveTimer = 0;
 
   function padded([from, to]) {
     const [low, high] = [scale.position(from), scale.position(to)];
@@ -57,7 +57,10 @@ function chart(model) {
 
   function draw() {
     if (!surface.clientWidth) return;
-    const drawn = drawChart(model, scale, range, surface.clientWidth);
+    // Drawing the same picture again would replace a link in the middle of a click.
+    cancelAnimationFrame(frameRequest);
+    drawnWidth = surface.clientWidth;
+    const drawn = drawChart(model, scale, range, drawnWidth);
     marks = drawn.marks;
     picture.setAttribute("height", drawn.height);
     fill(picture, drawn.children);
@@ -135,8 +138,7 @@ function chart(model) {
   chooseScale();
   const linked = [parseFloat(param("from")), parseFloat(param("to"))];
   setRange(linked.every(Number.isFinite) && linked[0] < linked[1] ? linked.map(scale.position) : padded(model.frame));
-  let drawnWidth = 0;
-  new ResizeObserver(() => surface.clientWidth !== drawnWidth && ((drawnWidth = surface.clientWidth), setRange(range))).observe(surface);
+  new ResizeObserver(() => surface.clientWidth !== drawnWidth && setRange(range)).observe(surface);
 
   return html("section.card.chart", null,
     html("div.toolbar", null,
