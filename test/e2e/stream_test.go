@@ -176,6 +176,8 @@ func TestFollowAcrossRotationAndRestart(t *testing.T) {
 	testrig.Check(t, os.WriteFile(log, auditrig.Lines(events[:2*third]...), 0o600))
 	testrig.Check(t, os.Rename(log, strings.Replace(log, ".log", "-2026-01-02T03-04-05.678.log", 1)))
 	testrig.Check(t, os.WriteFile(log, auditrig.Lines(events[2*third:]...), 0o600))
+	// Files written in one tick of the clock share a time, and after a truncation such a backup is read again.
+	testrig.Check(t, os.Chtimes(log, time.Time{}, time.Now().Add(time.Second)))
 	s = serve(t, data, "--follow", log)
 	await(len(events))
 	s.WaitJudged()
